@@ -1,0 +1,1 @@
+"""Builds what runs on phones. Used by the package build only."""

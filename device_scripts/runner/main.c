@@ -1,0 +1,36 @@
+// droidai's runner: gathers evidence on the phone and decides nothing. docs/runner.md describes its interface.
+#include "arguments.h"
+#include "events.h"
+#include "exit_status.h"
+#include "inference.h"
+#include "nnapi_devices.h"
+#include "watchdog.h"
+
+int main(int argc, char **argv);
+
+int main(int argc, char **argv) {
+    bool run = argc > 1 && strcmp(argv[1], "run") == 0;
+    bool devices = argc > 1 && strcmp(argv[1], "devices") == 0;
+    if (!run && !devices) {
+        dprintf(STDERR, "usage: runner run|devices out=FOLDER [NAME=VALUE]...\n");
+        return EXIT_USAGE;
+    }
+    arguments_init(argc - 2, argv + 2);
+    events_open(argument_required("out"));
+    event_begin("start");
+    event_int("pid", getpid());
+    event_end();
+    if (!watchdog_start(argument_int("timeout_ms", 0), argument_int("watch_host", 0))) {
+        event_error("watchdog", "the phone would not start a thread");
+        return EXIT_STEP_FAILED;
+    }
+
+    bool succeeded = run ? inference_run() : nnapi_list_devices();
+    if (succeeded) {
+        event_begin("end");
+        event_end();
+    }
+    // Skips the libraries' static destructors, which Android never runs for an app either.
+    fflush(NULL);
+    _exit(succeeded ? 0 : EXIT_STEP_FAILED);
+}

@@ -1,0 +1,36 @@
+# Prints what the phone is and offers, in sections. Any of them may be empty on a retail phone.
+# Arguments: names of vendor libraries to look for.
+
+section() {
+    printf '\n==droidai== %s\n' "$1"
+}
+
+recover
+exec 2>/dev/null </dev/null
+
+section properties
+getprop
+section page_size
+getconf PAGE_SIZE
+section lshal
+timeout 10 lshal | grep neuralnetworks
+section services
+timeout 10 service list | grep neuralnetworks
+section vintf
+for folder in /vendor/etc/vintf /odm/etc/vintf; do
+    for manifest in "$folder"/manifest*.xml "$folder"/manifest/*.xml; do
+        grep -q neuralnetworks "$manifest" && cat "$manifest"
+    done
+done
+section libraries
+for folder in /vendor/lib64 /vendor/lib64/egl /system/lib64 /system_ext/lib64 /odm/lib64 \
+    /vendor/lib /vendor/lib/egl /system/lib; do
+    for name in "$@"; do
+        [ -e "$folder/$name" ] && echo "$name"
+    done
+done
+section thermal
+timeout 10 dumpsys thermalservice
+section battery
+timeout 10 dumpsys battery
+section end

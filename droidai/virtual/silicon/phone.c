@@ -1,0 +1,101 @@
+#include "phone.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { LOG_ENTRY_SIZE = 4068 };
+
+const char *setting(const char *table, const char *key) {
+    char name[PROPERTY_SIZE];
+    snprintf(name, sizeof name, "VIRTUAL_%s_%s", table, key);
+    const char *value = getenv(name);
+    return value ? value : "";
+}
+
+long setting_number(const char *table, const char *key) { return strtol(setting(table, key), NULL, 10); }
+
+bool has_fault(const char *table, const char *fault) { return strcmp(setting(table, "fault"), fault) == 0; }
+
+bool list_has(const char *comma_separated, const char *item) {
+    for (const char *at = comma_separated; *at; at += *at == ',') {
+        size_t length = strcspn(at, ",");
+        if (length == strlen(item) && strncmp(at, item, length) == 0) return true;
+        at += length;
+    }
+    return false;
+}
+
+void phone_path(char path[PATH_SIZE], const char *folder, const char *name) {
+    snprintf(path, PATH_SIZE, "%s/%s/%s", setting("phone", "root"), folder, name);
+}
+
+void phone_property(const char *name, char value[PROPERTY_SIZE]) {
+    char path[PATH_SIZE];
+    phone_path(path, "properties", name);
+    FILE *file = fopen(path, "re");
+    value[file ? fread(value, 1, PROPERTY_SIZE - 1, file) : 0] = '\0';
+    if (file) fclose(file);
+}
+
+int android_level(void) {
+    char value[PROPERTY_SIZE];
+    phone_property("ro.build.version.sdk", value);
+    return atoi(value);
+}
+
+// Each record is the time in seconds, for `logcat -T`, and then a line in the threadtime layout.
+static void append_to_log(char priority, const char *tag, char *message) {
+    if (!setting_number("phone", "logcat")) return;
+    char path[PATH_SIZE], stamp[32], record[LOG_ENTRY_SIZE + 256];
+    struct timespec now;
+    struct tm fields;
+    clock_gettime(CLOCK_REALTIME, &now);
+    strftime(stamp, sizeof stamp, "%m-%d %H:%M:%S", gmtime_r(&now.tv_sec, &fields));
+    phone_path(path, "dev", "log");
+    int log = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    for (char *rest, *line = strtok_r(message, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        int size = snprintf(record, sizeof record, "%ld %s.%03ld %5d %5d %c %-8.64s: %s\n", (long)now.tv_sec, stamp,
+                            now.tv_nsec / 1000000, getpid(), getpid(), priority, tag, line);
+        if (write(log, record, (size_t)size) < 0) break;
+    }
+    close(log);
+}
+
+void logcat(char priority, const char *tag, const char *format, ...) {
+    char message[LOG_ENTRY_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    append_to_log(priority, tag, message);
+}
+
+void tflite_log(const char *severity, const char *format, ...) {
+    char message[LOG_ENTRY_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "%s: %s\n", severity, message);
+    append_to_log(severity[0], "tflite", message);
+}
+
+void crash(void) {
+    logcat('F', "libc", "Fatal signal 11 (SIGSEGV), code 1 (SEGV_MAPERR), fault addr 0x0 in tid %d (runner), "
+           "pid %d (runner)", getpid(), getpid());
+    raise(SIGSEGV);
+    abort();
+}
+
+void begin_inference(const char *table) {
+    if (has_fault(table, "crash")) crash();
+    while (has_fault(table, "hang")) pause();
+    long delay_ms = setting_number(table, "delay_ms");
+    if (delay_ms) nanosleep(&(struct timespec){delay_ms / 1000, delay_ms % 1000 * 1000000}, NULL);
+}

@@ -1,0 +1,28 @@
+// What every stand-in shares: the profile, the phone's properties, its log and its ways of failing.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define EXPORT __attribute__((visibility("default")))
+#define FORMAT_AT(position) __attribute__((format(printf, position, position + 1)))
+
+enum { PATH_SIZE = 4096, PROPERTY_SIZE = 256 };
+
+// The profile arrives as VIRTUAL_<TABLE>_<KEY> variables. A missing one reads as "".
+const char *setting(const char *table, const char *key);
+long setting_number(const char *table, const char *key);
+bool has_fault(const char *table, const char *fault);
+bool list_has(const char *comma_separated, const char *item);
+
+void phone_path(char path[PATH_SIZE], const char *folder, const char *name);
+void phone_property(const char *name, char value[PROPERTY_SIZE]);
+int android_level(void);
+
+void logcat(char priority, const char *tag, const char *format, ...) FORMAT_AT(3);
+// To logcat and stderr both, as TFLite does on Android.
+void tflite_log(const char *severity, const char *format, ...) FORMAT_AT(2);
+
+// Applies a table's delay_ms and its crash and hang faults.
+void begin_inference(const char *table);
+_Noreturn void crash(void);

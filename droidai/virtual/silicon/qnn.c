@@ -1,0 +1,100 @@
+// Stands in for Qualcomm's delegate. It looks for its files where the real one does, and fails as that one does.
+#define _GNU_SOURCE
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "stand_in.h"
+
+enum { BUILD_ID_SIZE = 64 };
+
+static const char *backend;
+
+// Finds a library on a search path, and reads the build id that the stand-in SDK puts at its end.
+static bool find_library(const char *variable, const char *separator, const char *name, char *build_id) {
+    char folders[4 * PATH_SIZE], path[PATH_SIZE], tail[BUILD_ID_SIZE + 1] = "", *rest;
+    snprintf(folders, sizeof folders, "%s", getenv(variable) ? getenv(variable) : "");
+    for (char *folder = strtok_r(folders, separator, &rest); folder; folder = strtok_r(NULL, separator, &rest)) {
+        snprintf(path, sizeof path, "%s/%s", folder, name);
+        FILE *file = fopen(path, "re");
+        if (!file) continue;
+        fseek(file, -BUILD_ID_SIZE, SEEK_END);
+        const char *id = memmem(tail, fread(tail, 1, BUILD_ID_SIZE, file), "v2.", 3);
+        snprintf(build_id, BUILD_ID_SIZE, "%s", id ? id : "");
+        fclose(file);
+        return true;
+    }
+    return false;
+}
+
+static bool fail_transport(int error) {
+    tflite_log("ERROR", "[Qnn] QnnDsp <E> Failed to load skel, error: %d", error);
+    tflite_log("ERROR", "[Qnn] QnnDsp <E> Transport layer setup failed: 14001");
+    tflite_log("ERROR", "[Qnn Delegate] Failed to create device_handle for Backend ID 6, error=14001");
+    return false;
+}
+
+static bool open_dsp(const char *family, const char *backend_id) {
+    char stub[64], skel[64], stub_id[BUILD_ID_SIZE], skel_id[BUILD_ID_SIZE];
+    snprintf(stub, sizeof stub, "libQnn%sV%sStub.so", family, setting("qnn", "hexagon"));
+    snprintf(skel, sizeof skel, "libQnn%sV%sSkel.so", family, setting("qnn", "hexagon"));
+    if (!find_library("LD_LIBRARY_PATH", ":", stub, stub_id)) {
+        tflite_log("ERROR", "[Qnn] QnnDsp <E> Failed in loading stub: dlopen failed: library \"%s\" not found", stub);
+        return fail_transport(4000);
+    }
+    if (strcmp(stub_id, backend_id) != 0) {
+        tflite_log("ERROR", "[Qnn] QnnDsp <E> Stub lib id mismatch: expected (%s), detected (%s)", backend_id, stub_id);
+        return fail_transport(1008);
+    }
+    if (!find_library("ADSP_LIBRARY_PATH", ";", skel, skel_id)) {
+        tflite_log("ERROR", "[Qnn] QnnDsp <E> Unable to load Skel Library. transportStatus: 9");
+        return fail_transport(1008);
+    }
+    if (strcmp(skel_id, stub_id) != 0) {
+        tflite_log("ERROR", "[Qnn] QnnDsp <E> Error in verify skel version");
+        return fail_transport(1008);
+    }
+    return true;
+}
+
+static bool start(void) {
+    const char *family = strcmp(backend, "htp") == 0 ? "Htp" : strcmp(backend, "dsp") == 0 ? "Dsp" : "Gpu";
+    char library[64], build_id[BUILD_ID_SIZE];
+    snprintf(library, sizeof library, "libQnn%s.so", family);
+    if (!find_library("LD_LIBRARY_PATH", ":", library, build_id)) {
+        tflite_log("ERROR", "[Qnn Delegate] Cannot Open QNN library %s, with error: not found", library);
+        return false;
+    }
+    return strcmp(family, "Gpu") == 0 || open_dsp(family, build_id);
+}
+
+static bool log_refusal(Context *context, int code, const char *name) {
+    (void)context, (void)name;
+    tflite_log("WARNING", "[Qnn Delegate] op type %d not supported", code);
+    return false;
+}
+
+static void report(Context *context, int taken, int total, int partitions) {
+    (void)context;
+    tflite_log("INFO", "[Qnn Delegate] TfLiteQnnDelegate delegate: %d nodes delegated out of %d nodes with %d partitions.",
+               taken, total, partitions);
+}
+
+EXPORT Delegate *tflite_plugin_create_delegate(const char **keys, const char **values, size_t count,
+                                               void (*report_error)(const char *)) {
+    backend = plugin_option(keys, values, count, "backend_type");
+    if (!list_has("htp,gpu,dsp", backend)) {
+        report_error("backend_type is required");
+        return NULL;
+    }
+    return stand_in_create((Vendor){
+        .table = "qnn",
+        .kernel_name = "TfLiteQnnDelegate",
+        .quantised_only = strcmp(backend, "dsp") == 0,
+        .start = start,
+        .on_refusal = log_refusal,
+        .on_partitioned = report,
+    });
+}
+
+EXPORT void tflite_plugin_destroy_delegate(Delegate *delegate) { stand_in_destroy(delegate); }

@@ -1,0 +1,175 @@
+#include "stand_in.h"
+
+#include <dlfcn.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { BUILTIN_DEQUANTIZE = 6, BUILTIN_CUSTOM = 32, TYPE_FLOAT32 = 1, TYPE_FLOAT16 = 10 };
+
+// The runner makes one delegate per process, so one set of state serves.
+static Vendor vendor;
+static PrepareFunction inner_prepare;
+static KernelFunction inner_kernel_prepare, inner_invoke;
+static GetNodeFunction real_get_node;
+static ReplaceFunction real_replace;
+static bool *hidden;
+static IntArray *offered;
+
+void *tflite_symbol(const char *name) { return dlsym(dlopen("libtensorflowlite_jni.so", RTLD_NOW), name); }
+
+const char *plugin_option(const char **keys, const char **values, size_t count, const char *key) {
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(keys[i], key) == 0) return values[i];
+    }
+    return "";
+}
+
+static Tensor *tensor_at(Context *context, int index) {
+    return ((Tensor * (*)(Context *, int)) tflite_symbol("TfLiteOpaqueContextGetOpaqueTensor"))(context, index);
+}
+
+static int type_at(Context *context, int index) {
+    return ((int (*)(Tensor *))tflite_symbol("TfLiteTensorType"))(tensor_at(context, index));
+}
+
+static int prepare_kernel(Context *context, Node *node) {
+    return has_fault(vendor.table, "compile_fails") ? STATUS_ERROR : inner_kernel_prepare(context, node);
+}
+
+static int invoke_kernel(Context *context, Node *node) {
+    begin_inference(vendor.table);
+    if (has_fault(vendor.table, "execution_fails")) return STATUS_ERROR;
+    int status = inner_invoke(context, node);
+    bool nan = has_fault(vendor.table, "nan");
+    for (int i = 0; (nan || has_fault(vendor.table, "zeros")) && i < node->outputs->size; i++) {
+        Tensor *output = tensor_at(context, node->outputs->data[i]);
+        void *data = ((void *(*)(Tensor *))tflite_symbol("TfLiteTensorData"))(output);
+        // A float with every bit set is a NaN.
+        if (data) memset(data, nan ? 0xff : 0, ((size_t (*)(Tensor *))tflite_symbol("TfLiteTensorByteSize"))(output));
+    }
+    return status;
+}
+
+// XNNPACK passes over a node that looks like an unknown custom op.
+static int get_visible_node(Context *context, int index, Node **node, Registration **registration) {
+    static Registration unknown = {.builtin_code = BUILTIN_CUSTOM, .custom_name = "hidden"};
+    int status = real_get_node(context, index, node, registration);
+    if (status == STATUS_OK && hidden[index]) *registration = &unknown;
+    return status;
+}
+
+static bool unpacks_weights(Context *context, int index) {
+    Node *node;
+    Registration *registration;
+    real_get_node(context, index, &node, &registration);
+    return registration->builtin_code == BUILTIN_DEQUANTIZE && type_at(context, node->inputs->data[0]) == TYPE_FLOAT16;
+}
+
+static int note_offer(Context *context, Registration kernel, const IntArray *nodes, Delegate *delegate) {
+    (void)kernel, (void)delegate;
+    for (int i = 0; i < nodes->size; i++) {
+        if (!unpacks_weights(context, nodes->data[i])) offered->data[offered->size++] = nodes->data[i];
+    }
+    return STATUS_OK;
+}
+
+static int replace_renamed(Context *context, Registration kernel, const IntArray *nodes, Delegate *delegate) {
+    kernel.custom_name = vendor.kernel_name;
+    if (vendor.table) {
+        inner_kernel_prepare = kernel.prepare;
+        inner_invoke = kernel.invoke;
+        kernel.prepare = prepare_kernel;
+        kernel.invoke = invoke_kernel;
+    }
+    return real_replace(context, kernel, nodes, delegate);
+}
+
+static int prepare_inner(Context *context, Delegate *delegate, ReplaceFunction replace) {
+    real_replace = context->replace_nodes;
+    context->replace_nodes = replace;
+    if (hidden) context->get_node = get_visible_node;
+    int status = inner_prepare(context, delegate);
+    context->replace_nodes = real_replace;
+    if (hidden) context->get_node = real_get_node;
+    return status;
+}
+
+// The profile lists refusals as CODE=NAME, so that no table of op names is needed here.
+static bool is_refused(Context *context, int index) {
+    Node *node;
+    Registration *registration;
+    real_get_node(context, index, &node, &registration);
+    int code, consumed;
+    char name[64];
+    for (const char *at = setting(vendor.table, "refuse_ops"); sscanf(at, "%d=%63[^,]%n", &code, name, &consumed) == 2;
+         at += consumed + (at[consumed] == ',')) {
+        if (code == registration->builtin_code) return !vendor.on_refusal || !vendor.on_refusal(context, code, name);
+    }
+    bool quantised_only = vendor.quantised_only || setting_number(vendor.table, "int8_only");
+    return quantised_only && type_at(context, node->outputs->data[0]) == TYPE_FLOAT32;
+}
+
+static int larger_first(const void *left, const void *right) {
+    return ((const Partition *)right)->nodes->size - ((const Partition *)left)->nodes->size;
+}
+
+static void hide_small_partitions(Context *context, int total) {
+    Partition *partitions;
+    int count = 0, taken = 0;
+    context->preview_partitions(context, offered, &partitions, &count);
+    if (count) qsort(partitions, (size_t)count, sizeof *partitions, larger_first);
+    int kept = vendor.max_partitions > 0 && vendor.max_partitions < count ? vendor.max_partitions : count;
+    for (int i = 0; i < count; i++) {
+        const IntArray *nodes = partitions[i].nodes;
+        if (i < kept) taken += nodes->size;
+        for (int n = 0; i >= kept && n < nodes->size; n++) hidden[nodes->data[n]] = true;
+    }
+    if (vendor.on_partitioned) vendor.on_partitioned(context, taken, total, kept);
+}
+
+static int prepare_stand_in(Context *context, Delegate *delegate) {
+    if (has_fault(vendor.table, "breaks_probe") && delegate->prepare != prepare_stand_in) crash();
+    if (vendor.start && !vendor.start()) return STATUS_ERROR;
+    IntArray *plan;
+    context->get_plan(context, &plan);
+    int total = plan->size;  // No other delegate has changed the plan, so it counts the nodes from 0.
+    real_get_node = context->get_node;
+    hidden = calloc((size_t)total + 1, sizeof *hidden);
+    offered = calloc((size_t)total + 1, sizeof(int));
+    for (int i = 0; i < total; i++) hidden[i] = is_refused(context, i);
+    if (!vendor.hides_partitioning) {
+        prepare_inner(context, delegate, note_offer);
+        hide_small_partitions(context, total);
+    }
+    int status = prepare_inner(context, delegate, replace_renamed);
+    free(hidden);
+    free(offered);
+    hidden = NULL;
+    return status;
+}
+
+Delegate *stand_in_create(Vendor description) {
+    vendor = description;
+    DelegateOptions options = ((DelegateOptions (*)(void))tflite_symbol("TfLiteXNNPackDelegateOptionsDefault"))();
+    Delegate *delegate = ((Delegate * (*)(void *)) tflite_symbol("TfLiteXNNPackDelegateCreate"))(&options);
+    inner_prepare = delegate->prepare;
+    delegate->prepare = prepare_stand_in;
+    delegate->flags = 0;  // Like the real ones, it wants static shapes.
+    return delegate;
+}
+
+void stand_in_destroy(Delegate *delegate) {
+    ((void (*)(Delegate *))tflite_symbol("TfLiteXNNPackDelegateDelete"))(delegate);
+}
+
+static int prepare_renamed(Context *context, Delegate *delegate) {
+    return prepare_inner(context, delegate, replace_renamed);
+}
+
+void rename_kernels(Delegate *delegate, const char *name) {
+    vendor = (Vendor){.kernel_name = name};
+    inner_prepare = delegate->prepare;
+    delegate->prepare = prepare_renamed;
+}
