@@ -32,6 +32,7 @@ _SILICON_LIBRARIES = {
 def build_all(output: Path) -> None:
     shutil.rmtree(output, ignore_errors=True)
     shutil.copytree(_ROOT / "device_scripts" / "shell", output / "shell")
+    shutil.copytree(_ROOT / "fixtures" / "demo", output / "demo")  # Replayed where virtual phones cannot run.
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for built in [pool.submit(step) for step in _steps(output)]:
             built.result()

@@ -77,21 +77,30 @@ static void log_compound_plan(const Compilation *compilation) {
     }
 }
 
-static int fail_or_fall_back(Compilation *compilation) {
-    log_driver_error("prepareModel", "GENERAL_FAILURE");
-    if (!compilation->may_fall_back) return OP_FAILED;
-    if (android_level() >= 29 && is_verbose("compilation")) {
-        logcat('I', "CompilationBuilder", "CompilationBuilder::finish with CPU fallback");
-    }
+static int place_on_cpu(Compilation *compilation) {
     const Device *cpu = compilation->candidates[compilation->candidate_count - 1];
     for (uint32_t op = 0; op < compilation->model->operation_count; op++) compilation->placement[op] = cpu;
     if (android_level() >= 33) log_simple_plan(cpu);
     return NO_ERROR;
 }
 
+static int fail_or_fall_back(Compilation *compilation) {
+    log_driver_error("prepareModel", "GENERAL_FAILURE");
+    if (!compilation->may_fall_back) return OP_FAILED;
+    if (android_level() >= 29 && is_verbose("compilation")) {
+        logcat('I', "CompilationBuilder", "CompilationBuilder::finish with CPU fallback");
+    }
+    return place_on_cpu(compilation);
+}
+
 EXPORT int ANeuralNetworksCompilation_finish(Compilation *compilation) {
     bool answered[MAX_DEVICES], uses_driver = false, uses_several = false;
     for (uint32_t i = 0; i < compilation->candidate_count; i++) answered[i] = query_succeeds(compilation->candidates[i]);
+    if (android_level() < 29) {
+        PLAN_LOG("ModelBuilder::partitionTheWork: deviceCount = %u, operationCount = %u", compilation->candidate_count,
+                 compilation->model->operation_count);
+        if (compilation->candidate_count == 1) return place_on_cpu(compilation);
+    }
     int chosen = 0;
     for (uint32_t op = 0; op < compilation->model->operation_count; op++) {
         chosen = choose_device(compilation, answered, op);

@@ -1,0 +1,3 @@
+from droidai.cli import main
+
+main()

@@ -1,0 +1,48 @@
+"""The command line. Each command is a module of its own, imported only when it is used."""
+
+import importlib
+import sys
+
+import click
+
+_COMMANDS = {
+    "demo": "See the main job on virtual phones, with no phone or download.",
+    "devices": "Show what is attached and what it offers.",
+    "doctor": "Find out which accelerators really work.",
+    "run": "Run models, and say where every op ran and why.",
+    "report": "Judge a run folder again, offline.",
+    "clean": "Remove droidai's files from the phones.",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"droidai.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="droidai")
+def _droidai() -> None:
+    """Run ML models on Android phones over adb, and prove where every op ran."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # A name that the terminal cannot encode must not end the command.
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        sys.exit(_droidai.main(prog_name="droidai", standalone_mode=False))
+    except (Exception, KeyboardInterrupt) as error:
+        from droidai.cli.failure import report_failure
+
+        sys.exit(report_failure(error, as_json="--json" in sys.argv[1:]))

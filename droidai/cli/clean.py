@@ -1,0 +1,24 @@
+from typing import Any
+
+import click
+
+from droidai import api
+from droidai.cli.shared import json_option, phone_options, print_json
+from droidai.render.phones import show_cleaned
+from droidai.render.screen import Screen
+
+
+@click.command("clean")
+@phone_options
+@json_option
+def command(as_json: bool, **arguments: Any) -> int:
+    """Remove droidai's files from the phones that no other command is using.
+
+    Exits 3 if a phone cannot be reached.
+    """
+    phones = api.clean(**arguments)
+    if as_json:
+        print_json(devices=phones)
+    else:
+        show_cleaned(Screen(), phones)
+    return 3 if any(phone.status == "unreachable" for phone in phones) else 0

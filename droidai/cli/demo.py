@@ -1,0 +1,51 @@
+import tempfile
+from pathlib import Path
+
+import click
+
+from droidai import api
+from droidai.cli.shared import json_option, out_option, show_run, working
+from droidai.model.samples import demo_model
+from droidai.records.files import NATIVE
+from droidai.render.screen import Screen
+from droidai.virtual.profile import BUILT_IN
+from droidai.virtual.requirements import VirtualUnavailableError
+
+_DELEGATES = "nnapi,qnn,neuron"
+_MUST_SHOW = {
+    "an accelerated run": ("accelerated", ()),
+    "a silent fallback": ("cpu_fallback", ("no_accelerator",)),
+    "a HAL mismatch": ("partial", ("hal_version_mismatch",)),
+}
+
+
+@click.command("demo")
+@out_option
+@json_option
+def command(out: str | None, as_json: bool) -> int:
+    """Run a generated model across a rack of virtual phones. It needs no phone and downloads nothing.
+
+    The rack is broken on purpose, so this exits 0 when droidai finds the faults.
+    """
+    screen = Screen(stderr=as_json)
+    screen.line(f"droidai run demo.tflite --delegate {_DELEGATES}, on {len(BUILT_IN)} virtual phones", style="bold")
+    screen.line("Real adb and real TFLite; only the silicon is a stand-in.")
+    screen.line()
+    try:
+        with tempfile.TemporaryDirectory(prefix="droidai-") as scratch, working(as_json):
+            model = Path(scratch) / "demo.tflite"
+            model.write_bytes(demo_model())
+            run = api.run(model, delegates=_DELEGATES, virtual=BUILT_IN, out=out)
+    except VirtualUnavailableError as error:
+        screen.line(f"{error} This is a replay of a recorded run.", style="yellow")
+        screen.line()
+        run = api.report(NATIVE / "demo")
+    show_run(run, as_json)
+
+    shown = {(result.verdict, result.causes[:1]) for result in run.results}
+    missing = [name for name, outcome in _MUST_SHOW.items() if outcome not in shown]
+    if missing:
+        screen.line(f"The demo did not work: it should have shown {' and '.join(missing)}.", style="red")
+    else:
+        screen.line("Next: `droidai report RUN_FOLDER --ops`, or plug in a phone and try `droidai doctor`.")
+    return 1 if missing else 0

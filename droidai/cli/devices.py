@@ -1,0 +1,25 @@
+from typing import Any
+
+import click
+
+from droidai import api
+from droidai.cli.shared import json_option, phone_options, print_json, working
+from droidai.render.phones import show_devices
+from droidai.render.screen import Screen
+
+
+@click.command("devices")
+@phone_options
+@json_option
+def command(as_json: bool, **arguments: Any) -> int:
+    """Show each phone's SoC, Android version, NNAPI drivers, vendor libraries, temperature and battery.
+
+    Exits 3 if no phone is ready.
+    """
+    with working(as_json):
+        devices = api.devices(**arguments)
+    if as_json:
+        print_json(devices=devices)
+    else:
+        show_devices(Screen(), devices)
+    return 0 if any(device.ready for device in devices) else 3

@@ -1,0 +1,27 @@
+from typing import Any
+
+import click
+
+from droidai import api
+from droidai.cli.shared import json_option, name_folder, phone_options, print_json, running_options, working
+from droidai.render.phones import show_checkup
+from droidai.render.screen import Screen
+
+
+@click.command("doctor")
+@phone_options
+@running_options
+@json_option
+def command(as_json: bool, **arguments: Any) -> int:
+    """Run a tiny fp32 and a tiny int8 model on each accelerator, and show which really work.
+
+    Exits 1 if one crashes or miscomputes, or if a phone has none that works.
+    """
+    with working(as_json):
+        checkup = api.doctor(**arguments)
+    if as_json:
+        print_json(accelerators=checkup.accelerators, results=checkup.results)
+    else:
+        show_checkup(Screen(), checkup.accelerators, checkup.results)
+    name_folder(checkup, as_json)
+    return checkup.exit_code

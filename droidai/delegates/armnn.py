@@ -1,0 +1,43 @@
+"""Arm NN. Its own default is the slow CpuRef backend, so a backend is always named."""
+
+from droidai.delegates.base import Backend, Launch, Request, Site, UnavailableError, missing_from_sdk, plugin_settings
+from droidai.delegates.options import FLAG, matching, whole_number, words
+from droidai.records.evidence import Route
+
+LIBRARY = "libarmnnDelegate.so"
+_BACKENDS = ("GpuAcc", "CpuAcc", "CpuRef")
+_ANY_BACKEND = f"(?:{'|'.join(_BACKENDS)})"
+# Arm NN's own keys. An unknown one fails the delegate's creation.
+_OPTIONS = {
+    "backends": matching(f"{_ANY_BACKEND}(?:,{_ANY_BACKEND})*", f"a comma-separated list of {', '.join(_BACKENDS)}"),
+    # Nothing quieter: a layer's move to the CPU is only a warning.
+    "logging-severity": words("trace", "debug", "info", "warning"),
+    "number-of-threads": whole_number(1, 64),
+    "gpu-tuning-level": whole_number(0, 3),
+    "enable-fast-math": FLAG,
+    "reduce-fp32-to-fp16": FLAG,
+    "infer-output-shape": FLAG,
+    "allow-expanded-dims": FLAG,
+    "memory-import": FLAG,
+}
+
+
+def _plan(request: Request, site: Site) -> Launch:
+    # `backends` goes first, because Arm NN drops a backend's options if they come before it.
+    options = {"backends": request.target or "GpuAcc", "logging-severity": "warning"} | dict(
+        request.settings(*_OPTIONS)
+    )
+    backends = options["backends"].split(",")
+    wants_gpu = "GpuAcc" in backends
+    if wants_gpu and site.phone.soc_vendor == "qualcomm":
+        raise UnavailableError("Arm NN's GPU backend is for Mali, and a Snapdragon has Adreno.", "", skipped=True)
+    library = site.sdk.find(LIBRARY, site.abi)
+    if not library:
+        raise missing_from_sdk(site, [LIBRARY], "Give --sdk the folder of Arm NN's prebuilt Android binaries.")
+    route = Route(
+        f"armnn:{backends[0]}", f"Arm NN on {', then '.join(backends)}", "armnn-GpuAcc" if wants_gpu else None
+    )
+    return Launch(route, "external", plugin_settings(list(options.items())), site.sdk.with_dependencies(library))
+
+
+BACKEND = Backend(_OPTIONS, _plan, targets=_BACKENDS)

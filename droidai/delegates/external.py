@@ -1,0 +1,41 @@
+"""Any library with TFLite's external-delegate entry points. Its options pass through unchecked."""
+
+from pathlib import Path
+
+from droidai.delegates.base import Backend, Launch, Request, Site, UnavailableError, plugin_settings
+from droidai.delegates.options import COMMON
+from droidai.records.errors import UsageError
+from droidai.records.evidence import Route
+from droidai.records.files import printable
+from droidai.toolchain.elf import Library, read_library
+
+_ENTRY_POINT = "tflite_plugin_create_delegate"
+
+
+def load(target: str | None) -> Library:
+    library = read_library(Path(target).expanduser()) if target else None
+    if library and library.exports(_ENTRY_POINT):
+        return library
+    problem = f"does not export {_ENTRY_POINT}" if library else "is not a shared library"
+    raise UsageError(
+        "bad_library",
+        f"The external delegate {target} {problem}." if target else "The external delegate has no path.",
+        "Write --delegate external:PATH, with the path of the delegate's .so on this computer.",
+    )
+
+
+def _plan(request: Request, site: Site) -> Launch:
+    library = load(request.target)
+    name = printable(library.name)
+    if library.abi != site.abi:
+        raise UnavailableError(
+            f"{name} is built for {library.abi}, and this phone runs {site.abi}.",
+            f"Build it for {site.abi}.",
+            "library_missing",
+        )
+    options = [(key, value) for key, value in request.options.items() if key not in COMMON]
+    route = Route(request.text, f"the external delegate {name}", "external")
+    return Launch(route, "external", plugin_settings(options), site.sdk.with_dependencies(library))
+
+
+BACKEND = Backend({}, _plan, targets=None, takes_any_option=True)

@@ -1,0 +1,32 @@
+"""TFLite's own GPU delegate."""
+
+from droidai.delegates.base import Backend, Launch, Request, Site, UnavailableError
+from droidai.delegates.options import FLAG, numbered, whole_number, words
+from droidai.records.errors import DroidaiError
+from droidai.records.evidence import Route
+
+_OPTIONS = {
+    "fp16": FLAG,
+    "preference": numbered("fast_single_answer", "sustained_speed", "balanced"),
+    "max_partitions": whole_number(1, 1_000_000),  # This delegate reads 0 as 1, not as "no limit".
+    "backend": words("auto", "opencl", "opengl"),
+    "cache": FLAG,
+}
+
+
+def _plan(request: Request, site: Site) -> Launch:
+    try:
+        libraries = site.runtime.gpu(site.abi)
+    except DroidaiError as error:
+        raise UnavailableError(error.message, error.fix, "library_missing") from None
+    if not libraries:
+        raise UnavailableError(
+            f"The --runtime files hold no GPU delegate for {site.abi}.",
+            "Add a second --runtime with the litert-gpu or tensorflow-lite-gpu AAR of the same version.",
+            "library_missing",
+        )
+    route = Route("gpu", "TFLite's GPU delegate", "gpu", max_partitions=int(request.options.get("max_partitions", 1)))
+    return Launch(route, "gpu", request.settings("fp16", "preference", "max_partitions", "backend"), libraries)
+
+
+BACKEND = Backend(_OPTIONS, _plan)

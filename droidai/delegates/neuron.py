@@ -1,0 +1,49 @@
+"""MediaTek's NPU: through the user's own build of the Neuron delegate, or else through MediaTek's NNAPI driver."""
+
+import dataclasses
+
+import msgspec
+
+from droidai.delegates import nnapi
+from droidai.delegates.base import (
+    Backend,
+    Launch,
+    Request,
+    Site,
+    missing_from_sdk,
+    on_cpu_instead,
+    require_vendor,
+)
+from droidai.records.evidence import Route
+
+LIBRARY = "libtensorflowlite_neuron_jni.so"
+# Best first: mtk-neuron spreads a model over all of the APU's cores. Newer phones add "_shim".
+_DRIVER_PREFIXES = ("mtk-neuron", "mtk-mdla", "mtk-dsp")
+_OPTIONS = {name: nnapi.OPTIONS[name] for name in ("fp16", "preference", "max_partitions", "cache")}
+
+
+def _plan(request: Request, site: Site) -> Launch:
+    require_vendor(site, "mediatek", "MediaTek's Neuron")
+    if LIBRARY in site.sdk.names():
+        return _through_library(request, site)
+    drivers = [name for prefix in _DRIVER_PREFIXES for name in site.phone.nnapi_drivers if name.startswith(prefix)]
+    if not drivers:
+        return on_cpu_instead("neuron", f"The phone has no MediaTek NNAPI driver, and no --sdk holds {LIBRARY}.")
+    launch = nnapi.plan(dataclasses.replace(request, target=drivers[0]), site)
+    description = f"MediaTek's NNAPI driver {drivers[0]}, as no --sdk holds the Neuron delegate"
+    return dataclasses.replace(
+        launch, route=msgspec.structs.replace(launch.route, delegate="neuron", description=description)
+    )
+
+
+def _through_library(request: Request, site: Site) -> Launch:
+    library = site.sdk.find(LIBRARY, site.abi)
+    if not library:
+        raise missing_from_sdk(site, [LIBRARY], f"Build MediaTek's delegate for {site.abi}.")
+    route = Route("neuron", "MediaTek's Neuron delegate", "neuron")
+    libraries = site.sdk.with_dependencies(library)
+    # It turns to NNAPI when it finds no adapter.
+    return Launch(route, "neuron", request.settings("fp16", "preference"), libraries, verbose_nnapi=True)
+
+
+BACKEND = Backend(_OPTIONS, _plan)

@@ -1,0 +1,45 @@
+"""Android's NNAPI, on a named device or on whichever NNAPI chooses."""
+
+from droidai.delegates.base import Backend, Launch, Request, Site
+from droidai.delegates.options import COUNT, FLAG, numbered
+from droidai.records.evidence import Route
+from droidai.records.levels import FIRST_API_WITH_DEVICES
+
+_DEFAULT_MAX_PARTITIONS = 3
+OPTIONS = {
+    "fp16": FLAG,
+    "preference": numbered("low_power", "fast_single_answer", "sustained_speed"),
+    "max_partitions": COUNT,
+    "allow_cpu": FLAG,
+    "cache": FLAG,
+}
+
+
+def plan(request: Request, site: Site) -> Launch:
+    phone = site.phone
+    can_choose = phone.api_level >= FIRST_API_WITH_DEVICES
+    device = request.target if can_choose else None
+    may_use_cpu = not can_choose or (request.flag("allow_cpu") and not device)
+    offered = phone.nnapi_drivers
+    sole_device = device or (offered[0] if len(offered) == 1 else None)
+
+    description = f"NNAPI on {device}" if device else "NNAPI, choosing its own devices"
+    if request.target and not can_choose:
+        description += f" (Android {phone.android} cannot be told to use {request.target})"
+    route = Route(
+        delegate=f"nnapi:{device}" if device else "nnapi",
+        description=description,
+        accelerator=sole_device or "nnapi",
+        through_nnapi=True,
+        nnapi_device=device,
+        nnapi_may_use_cpu=may_use_cpu,
+        max_partitions=int(request.options.get("max_partitions", _DEFAULT_MAX_PARTITIONS)) or None,
+    )
+    settings = request.settings("fp16", "preference", "max_partitions", "allow_cpu")
+    if device:
+        settings.append(("accelerator", device))
+    several_devices = not device and len(phone.nnapi_devices or ()) != 2  # One is always nnapi-reference.
+    return Launch(route, "nnapi", settings, verbose_nnapi=may_use_cpu or several_devices)
+
+
+BACKEND = Backend(OPTIONS, plan, targets=None)

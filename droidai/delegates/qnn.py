@@ -1,0 +1,100 @@
+"""Qualcomm's QNN delegate, with just the files that this SoC needs from the user's SDK."""
+
+from collections.abc import Sequence
+
+from droidai.delegates.base import (
+    Backend,
+    Launch,
+    Request,
+    Site,
+    UnavailableError,
+    missing_from_sdk,
+    plugin_settings,
+    require_vendor,
+)
+from droidai.delegates.options import FLAG, numbered, words
+from droidai.records.evidence import Route
+from droidai.toolchain.elf import HEXAGON, Library
+from droidai.toolchain.hexagon import LAST_WITHOUT_HTP, build_id, hexagon_version
+
+_DELEGATE = "libQnnTFLiteDelegate.so"
+_SUPPLY = "Give --sdk the QAIRT SDK's folder, or the qnn-litert-delegate and qnn-runtime AARs of one version."
+_POWER_MODES = (
+    *("default", "sustained_high_performance", "burst", "high_performance", "power_saver"),
+    *("low_power_saver", "high_power_saver", "low_balanced", "balanced"),
+)
+# Qualcomm's own keys. The delegate wants numbers for most of them.
+_PLUGIN_OPTIONS = {
+    "htp_performance_mode": numbered(*_POWER_MODES, "extreme_power_saver"),
+    "htp_precision": numbered("quantized", "fp16"),
+    "htp_optimization_strategy": numbered("inference", "prepare_time", "inference_o3"),
+    "htp_perf_ctrl_strategy": numbered("manual", "auto"),
+    "htp_pd_session": words("unsigned", "signed"),
+    "dsp_performance_mode": numbered(*_POWER_MODES),
+    "dsp_perf_ctrl_strategy": numbered("manual", "auto"),
+    "dsp_pd_session": words("unsigned", "signed", "adaptive"),
+    "gpu_precision": numbered("model", "fp32", "fp16", "hybrid"),
+    "gpu_performance_mode": numbered("default", "high", "normal", "low"),
+    "log_level": numbered("off", "error", "warn", "info", "verbose", "debug"),
+}
+
+
+def _plan(request: Request, site: Site) -> Launch:
+    require_vendor(site, "qualcomm", "Qualcomm's QNN")
+    hexagon = hexagon_version(site.phone.soc, site.phone.platform)
+    backend = request.target or ("dsp" if hexagon == LAST_WITHOUT_HTP else "htp")
+    cpu_side, dsp_side = _file_names(backend, hexagon, site)
+
+    wanted = [(name, site.abi) for name in (_DELEGATE, *cpu_side)] + [(name, HEXAGON) for name in dsp_side]
+    found = {name: library for name, abi in wanted if (library := site.sdk.find(name, abi))}
+    if missing := [name for name, _ in wanted if name not in found]:
+        raise missing_from_sdk(site, missing, _SUPPLY)
+    _check_one_release([found[name] for name in (*cpu_side, *dsp_side)])
+
+    libraries = {each.name: each for name in (_DELEGATE, *cpu_side) for each in site.sdk.with_dependencies(found[name])}
+    # Errors are off by default, and they are the only account of why a start-up failed.
+    options = {"backend_type": backend, "log_level": "1"} | dict(request.settings(*_PLUGIN_OPTIONS))
+    where = "the GPU" if backend == "gpu" else f"Hexagon v{hexagon} ({backend.upper()})"
+    route = Route(f"qnn:{backend}", f"Qualcomm's QNN delegate on {where}", f"qnn-{backend}")
+    settings = plugin_settings(list(options.items()))
+    return Launch(route, "external", settings, list(libraries.values()), [found[name] for name in dsp_side])
+
+
+def _file_names(backend: str, hexagon: int | None, site: Site) -> tuple[list[str], list[str]]:
+    """The libraries for the CPU side, and those for the DSP itself."""
+    if backend == "gpu":
+        return ["libQnnGpu.so", "libQnnSystem.so"], []
+    soc = site.phone.soc or f"this SoC (platform {site.phone.platform or 'unknown'})"
+    if hexagon is None:
+        raise UnavailableError(
+            f"droidai does not know the Hexagon version of {soc}.",
+            "Give --soc the name of a known SoC with the same version, such as SM8650 for v75.",
+            "unsupported_soc",
+        )
+    fitting = "dsp" if hexagon <= LAST_WITHOUT_HTP else "htp"
+    if backend != fitting:
+        raise UnavailableError(
+            f"{soc} has Hexagon v{hexagon}, which QNN's {backend.upper()} backend does not run on.",
+            f"Use --delegate qnn:{fitting}.",
+            "unsupported_soc",
+        )
+    prefix = f"libQnn{backend.capitalize()}"
+    compiler = ["libQnnHtpPrepare.so"] if backend == "htp" else []
+    return [f"{prefix}.so", *compiler, f"{prefix}V{hexagon}Stub.so", "libQnnSystem.so"], [f"{prefix}V{hexagon}Skel.so"]
+
+
+def _check_one_release(libraries: Sequence[Library]) -> None:
+    first_of_release: dict[str, str] = {}
+    for library in libraries:
+        if release := build_id(library.path):
+            first_of_release.setdefault(release, library.name)
+    if len(first_of_release) > 1:
+        releases = ", but ".join(f"{name} is {release}" for release, name in first_of_release.items())
+        raise UnavailableError(
+            f"The QNN files are from different releases: {releases}.",
+            "Take every QNN library, the skel included, from one release.",
+            "sdk_version_mismatch",
+        )
+
+
+BACKEND = Backend({**_PLUGIN_OPTIONS, "cache": FLAG}, _plan, targets=("htp", "gpu", "dsp"))

@@ -1,0 +1,1 @@
+"""Everything that talks to a phone. It gathers evidence and decides nothing."""

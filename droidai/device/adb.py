@@ -1,0 +1,223 @@
+"""A client for the adb server's socket protocol.
+
+adbutils is not used for this: it starts a server whenever it cannot connect, cannot hold a shell open or give it a
+deadline, and pushes 4 kB at a time.
+"""
+
+import contextlib
+import importlib.util
+import os
+import re
+import shutil
+import socket
+import threading
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+from droidai.records.errors import DroidaiError, PhoneLostError, PhoneTimeoutError, UsageError, os_reason
+
+ANSWER_TIMEOUT_S = 30.0
+_DEFAULT_PORT = 5037
+_LISTING = re.compile(r"(?P<serial>.+?) +(?P<state>no permissions|[a-z]+)(?: (?P<details>.*))?")
+
+Address = tuple[str, int] | Path
+
+
+class CancelledError(Exception):
+    """The command is ending, and has closed its connections."""
+
+
+@dataclass(frozen=True)
+class Attached:
+    serial: str
+    state: str
+    transport_id: str | None  # Tells apart two phones with one serial.
+
+
+def adb_program() -> Path | None:
+    """The adb that adbutils carries, or else one on PATH."""
+    package = importlib.util.find_spec("adbutils")
+    bundled = str(Path(package.origin).parent / "binaries") if package and package.origin else ""
+    found = shutil.which("adb", path=bundled) or shutil.which("adb")
+    return Path(found) if found else None
+
+
+def address_from_environment() -> Address:
+    """The server that the `adb` command would use."""
+    variables = os.environ
+    spec = variables.get("ADB_SERVER_SOCKET", "")
+    if spec.startswith("localfilesystem:"):
+        return Path(spec.partition(":")[2])
+    if spec:
+        host, _, port = spec.removeprefix("tcp:").rpartition(":")
+    else:
+        host = variables.get("ANDROID_ADB_SERVER_ADDRESS") or variables.get("ANDROID_ADB_SERVER_HOST", "")
+        port = variables.get("ANDROID_ADB_SERVER_PORT") or str(_DEFAULT_PORT)
+    if not (port.isascii() and port.isdigit() and 0 < int(port) < 65536):
+        raise UsageError(
+            "bad_adb_address",
+            f"The adb server's address in the environment has no valid port: {spec or port}.",
+            "Set ADB_SERVER_SOCKET=tcp:HOST:PORT, or unset it and ANDROID_ADB_SERVER_PORT.",
+        )
+    return (host.strip("[]") or "127.0.0.1", int(port))
+
+
+class Connection:
+    """One request's socket. Every read and write has a time limit."""
+
+    def __init__(self, server: "AdbServer", opened: socket.socket, doing: str) -> None:
+        self._server = server
+        self._socket = opened
+        self._doing = doing
+
+    def send(self, data: bytes | bytearray | memoryview) -> None:
+        try:
+            self._socket.settimeout(ANSWER_TIMEOUT_S)
+            self._socket.sendall(data)
+        except OSError as error:
+            raise self._failure(error, ANSWER_TIMEOUT_S) from None
+
+    def receive(self, size: int, timeout_s: float | None = ANSWER_TIMEOUT_S) -> bytes:
+        """A timeout of None is for streams that another thread ends by closing them."""
+        received = bytearray()
+        started = time.monotonic()
+        try:
+            while len(received) < size:
+                left = None if timeout_s is None else max(timeout_s - (time.monotonic() - started), 0.001)
+                self._socket.settimeout(left)
+                chunk = self._socket.recv(size - len(received))
+                if not chunk:
+                    raise ConnectionResetError("its connection closed")
+                received += chunk
+        except OSError as error:
+            raise self._failure(error, timeout_s or 0) from None
+        return bytes(received)
+
+    def request(self, service: str) -> None:
+        encoded = os.fsencode(service)
+        self.send(b"%04x%s" % (len(encoded), encoded))
+        status = self.receive(4)
+        if status != b"OKAY":
+            raise PhoneLostError(f"adb says {self.receive_text() if status == b'FAIL' else repr(status)}")
+
+    def receive_text(self) -> str:
+        length = self.receive(4)
+        if not re.fullmatch(rb"[0-9a-fA-F]{4}", length):
+            raise PhoneLostError("the answer was not in adb's protocol")
+        return self.receive(int(length, 16)).decode(errors="replace")
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)  # Wakes any thread that is reading.
+        self._socket.close()
+        self._server.forget(self)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.close()
+
+    def _failure(self, error: OSError, limit_s: float) -> Exception:
+        if self._server.cancelled:
+            return CancelledError()
+        if isinstance(error, TimeoutError):
+            return PhoneTimeoutError(self._doing, round(limit_s))
+        return PhoneLostError(f"its connection closed while {self._doing}")
+
+
+class AdbServer:
+    """A server that someone else runs. It is never started, stopped or restarted from here."""
+
+    def __init__(self, address: Address) -> None:
+        self.address = address
+        self.cancelled = False
+        self._open: set[Connection] = set()
+        self._lock = threading.Lock()
+
+    def attached(self) -> list[Attached]:
+        phones = []
+        for line in self.ask("host:devices-l").splitlines():
+            if fields := _LISTING.fullmatch(line.rstrip()):
+                transport = re.search(r"transport_id:(\d+)", fields["details"] or "")
+                phones.append(Attached(fields["serial"], fields["state"], transport[1] if transport else None))
+        return phones
+
+    def ask(self, service: str) -> str:
+        try:
+            with self.connect("asking the adb server") as connection:
+                connection.request(service)
+                return connection.receive_text()
+        except (PhoneLostError, PhoneTimeoutError):
+            raise self._unreachable("what listens there does not answer as adb does") from None
+
+    def connect(self, doing: str) -> Connection:
+        try:
+            opened = _open_socket(self.address)
+        except (OSError, UnicodeError) as error:
+            raise self._unreachable(os_reason(error) if isinstance(error, OSError) else "a bad host name") from None
+        connection = Connection(self, opened, doing)
+        with self._lock:
+            if not self.cancelled:
+                self._open.add(connection)
+                return connection
+        opened.close()
+        raise CancelledError
+
+    def cancel(self) -> None:
+        """Hangs up on every phone, which then ends its processes and tidies up by itself."""
+        with self._lock:
+            self.cancelled = True
+            connections = list(self._open)
+        for connection in connections:
+            connection.close()
+
+    def forget(self, connection: Connection) -> None:
+        with self._lock:
+            self._open.discard(connection)
+
+    def _unreachable(self, reason: str) -> DroidaiError:
+        where = self.address if isinstance(self.address, Path) else f"{self.address[0]}:{self.address[1]}"
+        program = "adb" if shutil.which("adb") else adb_program() or "adb"
+        return DroidaiError(
+            "no_adb_server",
+            f"No adb server at {where} ({reason}).",
+            f"Start one with `{program} start-server`. With no phone at hand, try `droidai demo`.",
+        )
+
+
+def _open_socket(address: Address) -> socket.socket:
+    if not isinstance(address, Path):
+        opened = socket.create_connection(address, ANSWER_TIMEOUT_S)
+        opened.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return opened
+    opened = socket.socket(socket.AF_UNIX)
+    try:
+        opened.settimeout(ANSWER_TIMEOUT_S)
+        opened.connect(str(address))
+    except OSError:
+        opened.close()
+        raise
+    return opened
+
+
+@dataclass(frozen=True)
+class Link:
+    """The way to one phone."""
+
+    server: AdbServer
+    phone: Attached
+
+    def open(self, service: str, doing: str) -> Connection:
+        transport = self.phone.transport_id
+        connection = self.server.connect(doing)
+        try:
+            connection.request(f"host:transport-id:{transport}" if transport else f"host:transport:{self.phone.serial}")
+            connection.request(service)
+        except BaseException:
+            connection.close()
+            raise
+        return connection

@@ -1,0 +1,125 @@
+"""One command's stay on one phone: a work folder, staged files and runner processes."""
+
+import contextlib
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from types import TracebackType
+from typing import Self
+
+from droidai.device import staging
+from droidai.device.adb import ANSWER_TIMEOUT_S, CancelledError, Link
+from droidai.device.logcat import LogcatStream
+from droidai.device.shell import HOME, NO_SPACE, Script, run_script
+from droidai.device.staging import Bundle
+from droidai.device.sync import Sync
+from droidai.records.errors import DroidaiError, PhoneFullError
+from droidai.records.events import Events, Output
+from droidai.records.evidence import EXIT_CANNOT_WRITE, Process, ProcessStatus
+from droidai.records.files import NATIVE, HashedFile
+from droidai.records.progress import Progress
+
+CACHE_FOLDER = f"{HOME}/cache"
+_GRACE_S = 10.0  # The runner ends itself at its time limit; this is for one that the kernel holds.
+_LONGEST_TIMEOUT_MS = 2**31 - 1
+_NNAPI_LOG_TOPICS = "compilation,execution,manager"
+_SYSTEM_DSP_FOLDERS = ("/vendor/lib/rfsa/adsp", "/vendor/dsp/cdsp", "/dsp")
+
+
+@dataclass(frozen=True)
+class Invocation:
+    mode: str
+    settings: Sequence[tuple[str, str]] = ()
+    library_folders: Sequence[str] = ()
+    dsp_folder: str | None = None
+    verbose_nnapi: bool = False
+
+
+def has_runner(abi: str) -> bool:
+    return any(folder.name == abi and (folder / "runner").is_file() for folder in NATIVE.iterdir())
+
+
+@cache
+def runner_bundle(abi: str) -> Bundle:
+    return Bundle({"runner": HashedFile.of(NATIVE / abi / "runner")})
+
+
+class Session:
+    """The phone removes the work folder when this closes, or when the host vanishes."""
+
+    def __init__(self, link: Link, name: str, abi: str, progress: Progress) -> None:
+        self._link = link
+        self._name = name
+        self._progress = progress
+        self._runner = runner_bundle(abi)
+        self._logcat: LogcatStream | None = None
+        doing = "making a work folder"
+        self._hold = Script(link, "hold", [secrets.token_hex(8)], doing)
+        try:
+            self._folder = self._hold.read_stdout(ANSWER_TIMEOUT_S).decode().strip()
+            if not self._folder:
+                self._hold.finish(0).checked(doing)
+        except BaseException:
+            self._hold.close()
+            raise
+
+    def stage(self, bundles: Sequence[Bundle]) -> int:
+        def report(sent: int, total: int) -> None:
+            self._progress.transferred(self._name, sent, total)
+
+        return staging.stage(self._link, self._folder, [self._runner, *bundles], report)
+
+    def run(self, invocation: Invocation, timeout_s: float) -> Process:
+        """Two round trips: one to run the process, and one to fetch what it wrote."""
+        logcat = self._listen()
+        out, marker = f"{HOME}/{self._folder}/out", secrets.token_hex(8)
+        timeout_ms = min(max(round(timeout_s * 1000), 1), _LONGEST_TIMEOUT_MS)
+        settings = [("out", out), ("timeout_ms", str(timeout_ms)), ("watch_host", "1"), *invocation.settings]
+        arguments = [
+            out,
+            marker,
+            _NNAPI_LOG_TOPICS if invocation.verbose_nnapi else "",
+            ":".join(invocation.library_folders),
+            ";".join([invocation.dsp_folder, *_SYSTEM_DSP_FOLDERS]) if invocation.dsp_folder else "",
+            self._runner.path("runner"),
+            invocation.mode,
+            *(f"{name}={value}" for name, value in settings),
+        ]
+        finished = Script(self._link, "run", arguments, "running the model").finish(timeout_ms / 1000 + _GRACE_S)
+        if finished.exit_code == EXIT_CANNOT_WRITE and (
+            "cannot write" in finished.stderr or NO_SPACE in finished.stderr
+        ):
+            raise PhoneFullError
+        with Sync(self._link, "sending results") as sync:
+            events = (sync.pull(f"{out}/events.jsonl") or b"").decode(errors="replace")
+            outputs = [sync.pull(f"{out}/output-{output.index}.bin") or b"" for output in Events(events).all(Output)]
+        log, log_complete = logcat.between_markers(marker)
+        status = ProcessStatus(finished.exit_code, timeout_s, log_complete)
+        return Process(status, events, finished.stdout, finished.stderr, log, tuple(outputs))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        if self._logcat:
+            self._logcat.close()
+        with contextlib.suppress(DroidaiError, CancelledError):
+            self._hold.close_stdin()
+            self._hold.finish(_GRACE_S)
+        self._hold.close()
+
+    def _listen(self) -> LogcatStream:
+        # logd drops a slow reader. A stream that never worked is not tried again, since each try costs a wait.
+        if self._logcat is None or (self._logcat.ended and self._logcat.works):
+            if self._logcat:
+                self._logcat.close()
+            self._logcat = LogcatStream(self._link)
+        self._logcat.discard()
+        return self._logcat
+
+
+def remove_files(link: Link) -> int | None:
+    """Returns the bytes freed, or None if another command holds the phone."""
+    answer = run_script(link, "clean", [], "removing files", timeout_s=120).strip()
+    return None if answer == "held" else int(answer or 0) * 1024

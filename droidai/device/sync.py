@@ -1,0 +1,77 @@
+"""Moves files to and from a phone, over adb's sync protocol."""
+
+import struct
+import time
+from collections.abc import Callable
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+from droidai.device.adb import Link
+from droidai.device.shell import NO_SPACE
+from droidai.records.errors import PhoneError, PhoneFullError
+
+_HEADER = struct.Struct("<4sI")
+_CHUNK_BYTES = 64 << 10  # The most that the protocol allows.
+_CHUNKS_PER_SEND = 16
+_FILE_MODE = 0o100644
+_FLUSH_TIMEOUT_S = 120.0
+
+
+class Sync:
+    def __init__(self, link: Link, doing: str) -> None:
+        self._connection = link.open("sync:", doing)
+
+    def push(self, source: Path, destination: str, on_sent: Callable[[int], None]) -> None:
+        self._request(b"SEND", f"{destination},{_FILE_MODE}")
+        batch = memoryview(bytearray((_HEADER.size + _CHUNK_BYTES) * _CHUNKS_PER_SEND))
+        with source.open("rb", buffering=0) as file:
+            at_end = False
+            while not at_end:
+                used = payload = 0
+                while not at_end and used + _HEADER.size + _CHUNK_BYTES <= len(batch):
+                    size = file.readinto(batch[used + _HEADER.size :][:_CHUNK_BYTES])
+                    at_end = not size
+                    if size:
+                        _HEADER.pack_into(batch, used, b"DATA", size)
+                        used += _HEADER.size + size
+                        payload += size
+                self._connection.send(batch[:used])
+                on_sent(payload)
+        self._connection.send(_HEADER.pack(b"DONE", int(time.time())))
+        kind, size = _HEADER.unpack(self._connection.receive(_HEADER.size, _FLUSH_TIMEOUT_S))
+        if kind != b"OKAY":
+            raise _refusal(destination, self._connection.receive(size))
+
+    def pull(self, source: str) -> bytes | None:
+        """None if there is no such file, after which adbd ends the session."""
+        self._request(b"RECV", source)
+        content = bytearray()
+        while True:
+            kind, size = _HEADER.unpack(self._connection.receive(_HEADER.size))
+            if kind == b"DONE":
+                return bytes(content)
+            payload = self._connection.receive(size)
+            if kind == b"DATA":
+                content += payload
+            elif b"No such file" in payload:
+                return None
+            else:
+                raise _refusal(source, payload)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._connection.close()
+
+    def _request(self, kind: bytes, argument: str) -> None:
+        encoded = argument.encode()
+        self._connection.send(_HEADER.pack(kind, len(encoded)) + encoded)
+
+
+def _refusal(path: str, message: bytes) -> PhoneError:
+    reason = message.decode(errors="replace")
+    if NO_SPACE in reason:
+        return PhoneFullError()
+    return PhoneError("transfer_failed", f"The phone refused {path}: {reason}.", "Run `droidai clean`, then try again.")

@@ -1,0 +1,94 @@
+"""One job's evidence, with the known log messages picked out."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from droidai.logs.catalogue import Match, match_lines
+from droidai.logs.lines import logcat_lines, plain_lines
+from droidai.records.events import DelegateOutcome, Start
+from droidai.records.evidence import Job, Process, Role, Route
+from droidai.records.model import ModelSummary
+from droidai.records.phone import Phone
+from droidai.records.results import Cause, Finding
+from droidai.records.run_folder import log_file
+
+_LONGEST_QUOTE = 400
+
+
+@dataclass(frozen=True)
+class Signal:
+    """A known message, and where it was heard."""
+
+    match: Match
+    role: Role
+    stream: str
+    file: str
+
+    def finding(self, cause: Cause | None = None) -> Finding:
+        rule, line = self.match.rule, self.match.line
+        return Finding(
+            cause or rule.cause, line.text[:_LONGEST_QUOTE], rule.advice, rule.meaning, self.file, line.number
+        )
+
+
+@dataclass(frozen=True)
+class Case:
+    job_id: str
+    model: ModelSummary
+    job: Job
+    route: Route
+
+    @property
+    def phone(self) -> Phone:
+        return self.job.record.phone
+
+    @property
+    def timed(self) -> Process:
+        return self.job.processes["timed"]
+
+    @property
+    def probe(self) -> Process | None:
+        return self.job.processes.get("probe")
+
+    @property
+    def delegate_failed(self) -> bool:
+        outcome = self.timed.events.last(DelegateOutcome)
+        return outcome is not None and outcome.outcome != "applied"
+
+    @cached_property
+    def uses_nnapi(self) -> bool:
+        return self.route.through_nnapi or self.neuron_switched
+
+    @cached_property
+    def neuron_switched(self) -> bool:
+        return bool(self.heard("neuron.adapter_missing", "neuron.through_nnapi"))
+
+    def heard(self, *names: str, role: Role = "timed", stream: str | None = None) -> list[Signal]:
+        """With no names, everything. TFLite's messages are in both stderr and logcat, so count within one stream."""
+        return [
+            signal
+            for signal in self._signals
+            if signal.role == role and stream in (None, signal.stream) and (not names or signal.match.name in names)
+        ]
+
+    @cached_property
+    def _signals(self) -> list[Signal]:
+        return [signal for role in self.job.processes if role != "cpu" for signal in self._listen(role)]
+
+    def _listen(self, role: Role) -> Iterator[Signal]:
+        process = self.job.processes[role]
+        start = process.events.last(Start)
+        for stream in ("stderr", "stdout"):
+            for match in match_lines(plain_lines(getattr(process, stream))):
+                yield Signal(match, role, stream, log_file(self.job_id, role, stream))
+        for match in match_lines(logcat_lines(process.logcat)):
+            # Logcat is everyone's: another app's model must not be taken for this one.
+            if match.rule.any_process or (start and match.line.pid == start.pid):
+                yield Signal(match, role, "logcat", log_file(self.job_id, role, "logcat"))
+
+
+def most_telling(signals: Iterable[Signal]) -> Signal | None:
+    """The earliest specific message, or else the earliest symptom."""
+    with_cause = [signal for signal in signals if signal.match.rule.cause]
+    return min(with_cause, key=lambda signal: (signal.match.rule.symptom, not signal.match.rule.advice), default=None)

@@ -1,0 +1,79 @@
+"""Which of its backends Arm NN used. TFLite sees them all as one delegate."""
+
+from collections import Counter
+
+from droidai.judge.case import Case
+from droidai.judge.placement import Placement
+from droidai.records.results import CPU, Finding
+
+_KERNEL = "TfLiteArmNnDelegate"
+_GPU = "GpuAcc"
+# Where one of Arm NN's layer types is not simply the op's name in another case.
+_OPS_OF_LAYER = {
+    "Activation": "RELU RELU6 RELU_N1_TO_1 LOGISTIC TANH ELU HARD_SWISH LEAKY_RELU GELU",
+    "Addition": "ADD",
+    "ArgMinMax": "ARG_MAX ARG_MIN",
+    "Comparison": "EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL",
+    "Concat": "CONCATENATION",
+    "Convolution2d": "CONV_2D",
+    "Convolution3d": "CONV_3D",
+    "DepthwiseConvolution2d": "DEPTHWISE_CONV_2D",
+    "Division": "DIV",
+    "ElementwiseBinary": "ADD SUB MUL DIV MAXIMUM MINIMUM POW SQUARED_DIFFERENCE",
+    "ElementwiseUnary": "ABS CEIL EXP LOG NEG RSQRT SIN SQRT LOGICAL_NOT",
+    "Multiplication": "MUL",
+    "Pad": "PAD PADV2 MIRROR_PAD",
+    "Pooling2d": "MAX_POOL_2D AVERAGE_POOL_2D L2_POOL_2D",
+    "Reduce": "SUM REDUCE_MAX REDUCE_MIN REDUCE_PROD",
+    "Reshape": "RESHAPE SQUEEZE EXPAND_DIMS",
+    "Resize": "RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR",
+    "Splitter": "SPLIT SPLIT_V UNPACK",
+    "Stack": "PACK",
+    "Subtraction": "SUB",
+    "TransposeConvolution2d": "TRANSPOSE_CONV",
+}
+
+
+def is_armnn(case: Case, placement: Placement) -> bool:
+    return case.route.delegate.startswith("armnn") or any(each.kernel_name == _KERNEL for each in placement.delegated)
+
+
+def look_inside_armnn(case: Case, placement: Placement) -> None:
+    options = case.job.record.options
+    own_route = case.route.delegate.startswith("armnn")
+    dropped = case.heard("armnn.backend_unknown", stream="stderr")
+    added = [signal.match.fields["backend"] for signal in case.heard("armnn.backend_added", stream="stderr")]
+    asked = options.get("backends", case.route.delegate.partition(":")[2] if own_route else "CpuRef").split(",")
+    backends = added or [name for name in asked if name not in {signal.match.fields["backend"] for signal in dropped}]
+
+    if backends[:1] != [_GPU]:
+        placement.move(case.model.ops, CPU, "no_accelerator")
+        placement.counted, placement.mixed = None, False
+        placement.findings += [signal.finding() for signal in dropped]
+        evidence = f"Arm NN ran on {next(iter(backends), 'no backend')}, which is the CPU."
+        placement.findings.append(Finding("no_accelerator", evidence, None if dropped else f"Put {_GPU} first."))
+    elif len(backends) > 1 and not own_route and "logging-severity" not in options:
+        placement.move(placement.delegated_ops, None)
+        evidence = "Arm NN was free to move layers to the CPU, and its log was off."
+        placement.findings.append(Finding(None, evidence, "Use --delegate armnn, which switches the log on."))
+    else:
+        _apply_moved_layers(case, placement)
+
+
+def _apply_moved_layers(case: Case, placement: Placement) -> None:
+    moved = [each for each in case.heard("armnn.layer_moved", stream="stdout") if each.match.fields["backend"] == _GPU]
+    for layer, count in Counter(signal.match.fields["layer"] for signal in moved).items():
+        ops = [op for op in placement.delegated_ops if _is_layer(op.type, layer)]
+        # A line names a type of layer, not the layer itself.
+        if ops and count >= len(ops):
+            placement.move(ops, CPU, "unsupported_op")
+        else:
+            placement.move(ops or placement.delegated_ops, None)
+            placement.mixed = True
+        placement.findings.append(
+            next(each for each in moved if each.match.fields["layer"] == layer).finding("unsupported_op")
+        )
+
+
+def _is_layer(op_type: str, layer: str) -> bool:
+    return op_type in _OPS_OF_LAYER.get(layer, "").split() or op_type.replace("_", "") == layer.upper()

@@ -1,0 +1,164 @@
+"""What NNAPI did with the partitions that TFLite gave it. The plan cannot show this; only logcat can."""
+
+from collections.abc import Sequence
+
+from droidai.judge.case import Case, most_telling
+from droidai.judge.drivers import is_too_new, newest_driver
+from droidai.judge.placement import Placement, Stretch
+from droidai.logs.nnapi_plan import REFERENCE_NAMES, Compilation, PlacedOp, compilations
+from droidai.records.levels import FIRST_API_WITH_DEVICES
+from droidai.records.model import Op
+from droidai.records.results import CPU, Finding, Reason
+
+_FIRST_API_THAT_LOGS_REFUSALS = 28
+_COMPILE_FAILURES = ("nnapi.prepare_failed", "nnapi.compiled_for_cpu")
+_EXECUTE_FAILURES = ("nnapi.execute_failed", "nnapi.rerun_on_cpu")
+_DRIVER_DEATHS = ("nnapi.driver_died", "nnapi.driver_tombstone")
+# Where NNAPI's name for an op is not TFLite's.
+_NNAPI_NAMES = {
+    "ARG_MAX": ("ARGMAX",),
+    "ARG_MIN": ("ARGMIN",),
+    "CONV_2D": ("CONV_2D", "GROUPED_CONV_2D"),
+    "LEAKY_RELU": ("PRELU",),
+    "PADV2": ("PAD", "PAD_V2"),
+    "RELU_N1_TO_1": ("RELU1",),
+    "REVERSE_V2": ("REVERSE",),
+    "SUM": ("REDUCE_SUM",),
+    "TRANSPOSE_CONV": ("TRANSPOSE_CONV_2D",),
+}
+
+
+def look_inside_nnapi(case: Case, placement: Placement) -> None:
+    if case.neuron_switched:
+        switch = case.heard("neuron.adapter_missing") or case.heard("neuron.through_nnapi")
+        placement.findings.append(switch[0].finding())
+    if not placement.delegated and placement.counted is None:
+        return
+    if _has_only_cpus(case):
+        placement.move(case.model.ops, CPU, "no_accelerator")
+        placement.counted, placement.mixed = None, False
+        return
+
+    logged = compilations(signal.match for signal in case.heard(role="probe", stream="logcat"))
+    whole = bool(case.probe and case.probe.status.logcat_complete) and _covers(logged, placement.delegated)
+    can_fall_back = case.route.nnapi_may_use_cpu or case.neuron_switched
+    if whole:
+        for compilation, stretch in zip(logged, placement.delegated, strict=True):
+            _place_partition(case, placement, compilation, stretch)
+    elif can_fall_back or _cpu_devices(case) & set(_candidates(case)):
+        _cannot_tell(placement)
+    if can_fall_back and case.timed.succeeded:
+        _apply_driver_errors(case, placement, compile_errors_placed=whole and any(each.failed for each in logged))
+
+
+def _candidates(case: Case) -> list[str]:
+    if case.route.nnapi_device:
+        return [case.route.nnapi_device]
+    return [device.name for device in case.phone.nnapi_devices or () if device.name not in REFERENCE_NAMES]
+
+
+def _cpu_devices(case: Case) -> set[str]:
+    return {*REFERENCE_NAMES, *(device.name for device in case.phone.nnapi_devices or () if device.type == "cpu")}
+
+
+def _has_only_cpus(case: Case) -> bool:
+    if case.phone.api_level < FIRST_API_WITH_DEVICES:
+        return any(signal.match.fields["count"] == "1" for signal in case.heard("nnapi.device_count", role="probe"))
+    known = case.route.nnapi_device or case.phone.nnapi_devices is not None
+    return bool(known) and set(_candidates(case)) <= _cpu_devices(case)
+
+
+def _working(stretch: Stretch) -> list[Op]:
+    return [op for op in stretch.ops if not op.constant]  # The delegate folds constants before NNAPI sees them.
+
+
+def _covers(logged: Sequence[Compilation], stretches: Sequence[Stretch]) -> bool:
+    """Logcat drops lines under load, and a dropped line may be the one that names the CPU."""
+    return len(logged) == len(stretches) > 0 and all(
+        len(compilation.ops) >= len(_working(stretch)) for compilation, stretch in zip(logged, stretches, strict=True)
+    )
+
+
+def _cannot_tell(placement: Placement) -> None:
+    placement.move(placement.delegated_ops, None)
+    placement.counted, placement.mixed = None, False
+    placement.findings.append(
+        Finding(
+            None,
+            "NNAPI was free to use its own CPU, and logcat does not show whether it did.",
+            "Switch logging on in the phone's developer options, or name a device with --delegate nnapi:NAME.",
+        )
+    )
+
+
+def _place_partition(case: Case, placement: Placement, compilation: Compilation, stretch: Stretch) -> None:
+    if compilation.failed:
+        return _fall_back(case, placement, stretch.ops, _COMPILE_FAILURES, certain=True)
+    ops = _working(stretch)
+    cpus = _cpu_devices(case)
+    in_step = len(ops) == len(compilation.ops) and all(map(_is_same_op, ops, compilation.ops))
+    for position, op in enumerate(ops):
+        # Some ops become several in NNAPI. Then an op is placed only if every op of its kind went to one device.
+        alike = [each for each in compilation.ops if _is_same_op(op, each)] or compilation.ops
+        counterparts = [compilation.ops[position]] if in_step else alike
+        devices = {compilation.device_of(each) for each in counterparts}
+        if devices <= cpus:
+            placement.move([op], CPU, _why_on_cpu(case, op, counterparts[0]))
+        elif None in devices or devices & cpus:
+            placement.move([op], None)
+            placement.mixed |= None not in devices
+        else:
+            placement.move([op], devices.pop() if len(devices) == 1 else "nnapi")
+    homes = [placement.ran_on[op.key] for op in ops]
+    placement.move((op for op in stretch.ops if op.constant), next((home for home in homes if home != CPU), CPU))
+    if CPU in homes:
+        _quote_cpu_choice(case, placement, cpus)
+    return None
+
+
+def _is_same_op(op: Op, placed: PlacedOp) -> bool:
+    return placed.type in _NNAPI_NAMES.get(op.type, (op.type,))
+
+
+def _why_on_cpu(case: Case, op: Op, placed: PlacedOp) -> Reason:
+    if is_too_new(case, newest_driver(case), op):
+        return "hal_version_mismatch"
+    if case.heard("nnapi.query_failed", role="probe"):
+        return "compile_failed"
+    logs_refusals = case.phone.api_level >= _FIRST_API_THAT_LOGS_REFUSALS
+    willing = set(case.phone.nnapi_drivers) - placed.refused_by
+    return "no_accelerator" if logs_refusals and willing else "unsupported_op"  # A willing driver lost on speed.
+
+
+def _quote_cpu_choice(case: Case, placement: Placement, cpus: set[str]) -> None:
+    lines = case.heard("nnapi.op_placed", "nnapi.single_device", "nnapi.step", role="probe")
+    signal = next((each for each in lines if each.match.fields.get("device") in cpus), None)
+    if signal:
+        meaning = "NNAPI ran ops on its own CPU, while TFLite reports them as delegated."
+        placement.findings.append(
+            Finding(None, signal.match.line.text, None, meaning, signal.file, signal.match.line.number)
+        )
+
+
+def _apply_driver_errors(case: Case, placement: Placement, compile_errors_placed: bool) -> None:
+    """After a driver's error NNAPI carries on with the CPU, and the call succeeds."""
+    partitions = len(placement.delegated)
+    accelerated = [op for op in placement.delegated_ops if placement.ran_on[op.key] != CPU]
+    if not compile_errors_placed and (failures := case.heard("nnapi.prepare_failed")):
+        _fall_back(case, placement, accelerated, _COMPILE_FAILURES, certain=len(failures) >= partitions)
+    elif case.heard(*_EXECUTE_FAILURES) or case.heard(*_EXECUTE_FAILURES, role="probe"):
+        # The probe runs one inference, so its errors count the partitions that fail.
+        failing = max(
+            sum(signal.match.line.repeats for signal in case.heard(name, role="probe")) for name in _EXECUTE_FAILURES
+        )
+        _fall_back(case, placement, accelerated, _EXECUTE_FAILURES, certain=failing >= partitions)
+
+
+def _fall_back(case: Case, placement: Placement, ops: Sequence[Op], names: Sequence[str], certain: bool) -> None:
+    signal = most_telling(case.heard(*names, *_DRIVER_DEATHS) + case.heard(*names, *_DRIVER_DEATHS, role="probe"))
+    if signal:
+        placement.move(ops, CPU if certain else None, signal.match.rule.cause)
+        placement.mixed |= not certain
+        extent = "those ops" if certain else "some of those ops, or some inferences,"
+        placement.findings.append(signal.finding())
+        placement.findings.append(Finding(None, f"NNAPI then ran {extent} on its own CPU, and reported success."))

@@ -1,0 +1,157 @@
+"""Puts a job's result together."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from droidai.judge.case import Case
+from droidai.judge.explain import explain
+from droidai.judge.inside_armnn import is_armnn, look_inside_armnn
+from droidai.judge.inside_nnapi import look_inside_nnapi
+from droidai.judge.measures import check_outputs, latency, output_findings
+from droidai.judge.placement import Placement, follow_calls, read_placement
+from droidai.judge.reasons import assign_reasons
+from droidai.judge.stop import diagnose_stop
+from droidai.records.events import RuntimeLoaded
+from droidai.records.evidence import Job, Obstacle, PlannedJob
+from droidai.records.model import ModelSummary, Op
+from droidai.records.phone import Phone
+from droidai.records.results import (
+    CPU,
+    DeviceInfo,
+    Finding,
+    ModelInfo,
+    OpResult,
+    Partition,
+    PlacementStep,
+    Result,
+    Verdict,
+)
+
+_UNFINISHED = Obstacle("The command ended before this job did.", "Run it again.")
+
+
+def judge(planned: PlannedJob, model: ModelSummary, job: Job | None) -> Result:
+    phone = job.record.phone if job else Phone(planned.serial, planned.simulated)
+    result = Result(
+        device=DeviceInfo(
+            phone.serial, phone.soc, phone.simulated, phone.android, phone.api_level or None, phone.fingerprint
+        ),
+        model=ModelInfo(planned.model_name, planned.model_sha256),
+        requested=planned.requested,
+        verdict="unknown",
+    )
+    if job is None:
+        return _not_run(result, _UNFINISHED)
+    record = job.record
+    result = replace(result, candidates=record.candidates, pushed_bytes=record.pushed_bytes)
+    if record.obstacle or record.route is None or "timed" not in job.processes:
+        return _not_run(result, record.obstacle or _UNFINISHED)
+    return _judge_run(result, Case(planned.id, model, job, record.route))
+
+
+def _not_run(result: Result, obstacle: Obstacle) -> Result:
+    verdict: Verdict = "skipped" if obstacle.skipped else "unknown"
+    return _conclude(result, verdict, [Finding(obstacle.cause, obstacle.message, obstacle.fix or None)])
+
+
+def _conclude(result: Result, verdict: Verdict, findings: Sequence[Finding]) -> Result:
+    causes = tuple(dict.fromkeys(finding.cause for finding in findings if finding.cause))
+    return replace(result, verdict=verdict, causes=causes, findings=tuple(findings))
+
+
+def _judge_run(result: Result, case: Case) -> Result:
+    runtime = case.timed.events.last(RuntimeLoaded)
+    result = replace(result, delegate=case.route.delegate, route=_route(case), runtime=runtime and runtime.version)
+    stop = diagnose_stop(case)
+    if stop and (stop.verdict == "unknown" or not case.probe):
+        return _conclude(result, stop.verdict, stop.findings)
+
+    placement = read_placement(case)
+    findings = _refine(case, placement)
+    output = check_outputs(case)
+    result = replace(_with_placement(result, case, placement), output=output, latency_ms=latency(case))
+    if stop:
+        return _conclude(result, stop.verdict, stop.findings)
+    return _conclude(result, _verdict(case, placement), [*findings, *output_findings(output)])
+
+
+def _route(case: Case) -> str:
+    if case.neuron_switched:
+        return f"{case.route.description}, which switched to NNAPI"
+    if case.heard("gpu.opengl_instead"):
+        return f"{case.route.description}, on OpenGL as there is no OpenCL"
+    return case.route.description
+
+
+def _refine(case: Case, placement: Placement) -> list[Finding]:
+    if case.route.accelerator is None:
+        failure = Finding(None, "The delegate could not be applied, so XNNPACK ran the model.")
+        return [failure] if case.delegate_failed else []
+    if case.uses_nnapi:
+        look_inside_nnapi(case, placement)
+    elif is_armnn(case, placement) and not case.delegate_failed:
+        look_inside_armnn(case, placement)
+    follow_calls(case, placement)
+    assign_reasons(case, placement)
+    return explain(case, placement)
+
+
+def _verdict(case: Case, placement: Placement) -> Verdict:
+    if case.route.accelerator is None:
+        return "cpu"
+    homes = {placement.ran_on[op.key] for op in case.model.ops if not op.constant}
+    on_accelerator = bool(homes - {CPU, None})
+    if None in homes:
+        return "partial" if placement.mixed or (on_accelerator and CPU in homes) else "unknown"
+    if not on_accelerator:
+        return "cpu_fallback"
+    return "partial" if CPU in homes else "accelerated"
+
+
+def _with_placement(result: Result, case: Case, placement: Placement) -> Result:
+    ops = case.model.ops
+    ran_on, reasons = placement.ran_on, placement.reasons
+    accelerated = [op for op in ops if ran_on[op.key] not in (CPU, None)]
+    count: int | None = len(accelerated)
+    # An op that cannot be placed counts as the CPU's, so the share never claims more than was shown.
+    share: float | None = _compute(accelerated) / max(_compute(ops), 1)
+    if placement.counted is not None:
+        count, share = placement.counted, min(placement.counted / max(sum(not op.constant for op in ops), 1), 1)
+    elif None in ran_on.values():
+        count, share = None, share if placement.mixed or accelerated else None
+    refused = [op for op in ops if reasons.get(op.key) in ("unsupported_op", "hal_version_mismatch")]
+    refused += [op for op in ops if reasons.get(op.key) == "dynamic_shape" and op.runtime_shape]
+    return replace(
+        result,
+        delegated_nodes=count,
+        total_nodes=len(ops),
+        accelerated_share=None if share is None else round(share, 6),
+        unsupported_ops=tuple(sorted({op.type for op in refused})),
+        partitions=_partitions(placement),
+        placement=_steps(placement),
+        ops=tuple(
+            OpResult(op.subgraph, op.index, op.type, ran_on[op.key], reasons.get(op.key), op.compute) for op in ops
+        ),
+    )
+
+
+def _compute(ops: Iterable[Op]) -> int:
+    return sum(op.compute for op in ops)
+
+
+def _partitions(placement: Placement) -> tuple[Partition, ...]:
+    partitions = []
+    for stretch in placement.delegated:
+        if ops := [op for op in stretch.ops if placement.ran_on[op.key] != CPU]:
+            devices = " + ".join(dict.fromkeys(filter(None, (placement.ran_on[op.key] for op in ops))))
+            partitions.append(Partition(devices or None, ops[0].subgraph, len(ops), tuple(op.index for op in ops)))
+    return tuple(partitions)
+
+
+def _steps(placement: Placement) -> tuple[PlacementStep, ...]:
+    in_order = (op for stretch in placement.stretches for op in stretch.ops)
+    runs = itertools.groupby(in_order, key=lambda op: placement.ran_on[op.key])
+    steps = [(device, tuple(op.type for op in ops)) for device, ops in runs]
+    return tuple(PlacementStep(device, len(types), types) for device, types in steps)

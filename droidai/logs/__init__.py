@@ -1,0 +1,1 @@
+"""Reading logs: their layouts, their partition lines and the catalogue of known messages."""

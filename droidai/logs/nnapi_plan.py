@@ -1,0 +1,59 @@
+"""Rebuilds NNAPI's own partitioning from the lines that `debug.nn.vlog` switches on."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from droidai.logs.catalogue import Match
+
+REFERENCE_NAMES = ("nnapi-reference", "CPU", "NNAPI")  # The last is the runtime interpreting control flow itself.
+
+
+@dataclass(frozen=True)
+class PlacedOp:
+    type: str  # NNAPI's name, which is not always TFLite's.
+    number: int  # Of the device, within this compilation.
+    device: str | None
+    refused_by: frozenset[str]
+
+
+@dataclass
+class Compilation:
+    """One NNAPI model, which is one partition of the TFLite model."""
+
+    ops: list[PlacedOp] = field(default_factory=list)
+    devices: list[str] = field(default_factory=list)  # As the closing lines name them.
+    failed: bool = False
+
+    @property
+    def closed(self) -> bool:
+        return bool(self.devices) or self.failed
+
+    def device_of(self, op: PlacedOp) -> str | None:
+        """Before Android 10 an op's line has only a number. The CPU always has the highest."""
+        if op.device:
+            return op.device
+        names = set(self.devices)
+        if "CPU" in names and op.number == max(each.number for each in self.ops):
+            return "CPU"
+        drivers = names - {"CPU"}
+        return None if not drivers else drivers.pop() if len(drivers) == 1 else "nnapi"
+
+
+def compilations(matches: Iterable[Match]) -> list[Compilation]:
+    found = [Compilation()]
+    refused_by: set[str] = set()
+    for match in matches:
+        if match.name == "nnapi.op_refused":
+            refused_by.add(match.fields["device"])
+        elif match.name == "nnapi.op_placed":
+            if found[-1].closed:
+                found.append(Compilation())
+            fields = match.fields
+            op = PlacedOp(fields["op"], int(fields["number"]), fields.get("device"), frozenset(refused_by))
+            found[-1].ops.extend([op] * match.line.repeats)
+            refused_by.clear()
+        elif match.name in ("nnapi.single_device", "nnapi.step"):
+            found[-1].devices.append(match.fields["device"])
+        elif match.name in ("nnapi.prepare_failed", "nnapi.compiled_for_cpu"):
+            found[-1].failed = True
+    return [compilation for compilation in found if compilation.ops or compilation.closed]

@@ -1,0 +1,1 @@
+"""Reading and building .tflite models, their inputs, and comparing their outputs."""

@@ -1,0 +1,1 @@
+"""The typed formats that every other layer shares: evidence, results, the run folder and errors."""

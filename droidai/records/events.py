@@ -1,0 +1,117 @@
+"""The runner's step-by-step results. docs/runner.md describes them."""
+
+from typing import Literal, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+
+class _Event(Struct, frozen=True, tag_field="event"):
+    pass
+
+
+class Start(_Event, tag="start"):
+    pid: int
+
+
+class Step(_Event, tag="step"):
+    name: str
+
+
+class RuntimeLoaded(_Event, tag="runtime"):
+    version: str
+
+
+class Error(_Event, tag="error"):
+    code: str
+    message: str
+
+
+class DelegateOutcome(_Event, tag="delegate"):
+    outcome: Literal["applied", "not_applied", "not_created"]
+    status: int
+
+
+class Accepted(_Event, tag="accepted"):
+    subgraph: int
+    nodes: tuple[int, ...]
+    partitions: int
+
+
+class Kernel(_Event, tag="kernel"):
+    subgraph: int
+    nodes: tuple[int, ...]
+    name: str = ""
+    delegated: bool = False
+
+
+class PlanComplete(_Event, tag="plan_complete"):
+    subgraphs: int
+
+
+class Loaded(_Event, tag="loaded"):
+    ns: int
+
+
+class Timings(_Event, tag="timings"):
+    phase: str
+    ns: tuple[int, ...]
+
+
+class Output(_Event, tag="output"):
+    index: int
+
+
+class DeviceListed(_Event, tag="nnapi_device"):
+    name: str
+    version: str
+    type: int
+    feature_level: int
+
+
+class End(_Event, tag="end"):
+    pass
+
+
+_DECODER = msgspec.json.Decoder(
+    Start
+    | Step
+    | RuntimeLoaded
+    | Error
+    | DelegateOutcome
+    | Accepted
+    | Kernel
+    | PlanComplete
+    | Loaded
+    | Timings
+    | Output
+    | DeviceListed
+    | End
+)
+_Kind = TypeVar("_Kind", bound=_Event)
+
+
+class Events:
+    """The whole lines of an events file. A crash can cut the last one short."""
+
+    def __init__(self, text: str) -> None:
+        self._events: list[_Event] = []
+        for line in text.split("\n"):
+            try:
+                self._events.append(_DECODER.decode(line))
+            except msgspec.DecodeError:
+                break
+
+    def all(self, kind: type[_Kind]) -> list[_Kind]:
+        return [event for event in self._events if isinstance(event, kind)]
+
+    def last(self, kind: type[_Kind]) -> _Kind | None:
+        return next(reversed(self.all(kind)), None)
+
+    @property
+    def last_step(self) -> str | None:
+        step = self.last(Step)
+        return step.name if step else None
+
+    def timings_ns(self, phase: str) -> tuple[int, ...]:
+        return next((timings.ns for timings in self.all(Timings) if timings.phase == phase), ())

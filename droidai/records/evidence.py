@@ -1,0 +1,95 @@
+"""What was gathered from a phone, before any judging."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from msgspec import Struct
+
+from droidai.records.events import End, Events
+from droidai.records.phone import Phone
+from droidai.records.results import Candidate, Cause
+
+# devices: lists NNAPI devices. cpu: the baseline. timed: the model as an app runs it. probe: reads the plan.
+Role = Literal["devices", "cpu", "timed", "probe"]
+
+EXIT_CANNOT_WRITE = 74
+EXIT_TIMED_OUT = 124
+
+
+class ProcessStatus(Struct, frozen=True):
+    exit_code: int | None  # None: the host gave up waiting.
+    timeout_s: float
+    logcat_complete: bool  # Both markers arrived.
+
+
+@dataclass(frozen=True)
+class Process:
+    """One run of the runner."""
+
+    status: ProcessStatus
+    events_text: str
+    stdout: str
+    stderr: str
+    logcat: str
+    outputs: tuple[bytes, ...] = ()
+
+    @cached_property
+    def events(self) -> Events:
+        return Events(self.events_text)
+
+    @property
+    def succeeded(self) -> bool:
+        return self.status.exit_code == 0 and self.events.last(End) is not None
+
+    @property
+    def timed_out(self) -> bool:
+        return self.status.exit_code in (None, EXIT_TIMED_OUT)
+
+
+class Route(Struct, frozen=True):
+    """How the requested delegate was reached on this phone."""
+
+    delegate: str  # As one would write it after --delegate.
+    description: str
+    accelerator: str | None  # What to call the place where delegated ops run; None if the CPU was asked for.
+    through_nnapi: bool = False
+    nnapi_device: str | None = None  # If one was named.
+    nnapi_may_use_cpu: bool = False  # NNAPI itself can move work to its CPU, unseen by TFLite.
+    max_partitions: int | None = None
+    absent: str | None = None  # Why the CPU ran in place of an accelerator that this phone does not have.
+
+
+class Obstacle(Struct, frozen=True):
+    """Why a job did not run, or not to its end."""
+
+    message: str
+    fix: str
+    cause: Cause | None = None
+    skipped: bool = False  # The delegate is another vendor's.
+
+
+class PlannedJob(Struct, frozen=True):
+    id: str
+    serial: str
+    simulated: bool
+    model_name: str
+    model_sha256: str
+    requested: str
+
+
+class JobRecord(Struct, frozen=True):
+    phone: Phone
+    route: Route | None = None
+    obstacle: Obstacle | None = None
+    options: dict[str, str] = {}
+    candidates: tuple[Candidate, ...] = ()  # What `auto` considered.
+    pushed_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class Job:
+    """One model with one delegate on one phone."""
+
+    record: JobRecord
+    processes: dict[Role, Process] = field(default_factory=dict)

@@ -1,0 +1,41 @@
+"""What judging needs to know about a model, so that a run folder can be read without the model."""
+
+from msgspec import Struct
+
+OpKey = tuple[int, int]  # Subgraph, and node index within it.
+
+
+class TensorInfo(Struct, frozen=True, omit_defaults=True):
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    scale: float = 0.0  # 0: not quantised.
+    zero_point: int = 0
+    ranked: bool = False  # Comes from sorting or selecting, where honest rounding can change the answer.
+
+
+class Op(Struct, frozen=True, omit_defaults=True):
+    subgraph: int
+    index: int
+    type: str
+    dtype: str  # Of its first output.
+    compute: int  # Estimated multiply-adds, or elements written.
+    outputs: tuple[int, ...]
+    nnapi_level: int | None  # The lowest at which TFLite's NNAPI delegate takes it; None if it never does.
+    constant: bool = False  # Computed once, at load.
+    runtime_shape: bool = False  # Its output's shape is an input that the model computes.
+    calls: tuple[int, ...] = ()  # Subgraphs.
+
+    @property
+    def key(self) -> OpKey:
+        return (self.subgraph, self.index)
+
+
+class ModelSummary(Struct, frozen=True):
+    sha256: str
+    ops: tuple[Op, ...]
+    subgraphs: tuple[int, ...]  # Those that TFLite offers to delegates, in order.
+    inputs: tuple[TensorInfo, ...]
+    outputs: tuple[TensorInfo, ...]
+    fp16_weights: bool
+    sparse_weights: bool

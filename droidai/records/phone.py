@@ -1,0 +1,57 @@
+"""What a phone is and offers."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Vendor = Literal["qualcomm", "mediatek", "samsung", "google", "other"]
+
+
+class HalService(Struct, frozen=True):
+    """An NNAPI driver as Android's service managers and manifests show it."""
+
+    name: str
+    transport: Literal["hidl", "aidl"]
+    version: str | None  # "1.3" or "AIDL v4".
+    running: bool  # False: only declared in a manifest.
+
+
+class NnapiDevice(Struct, frozen=True):
+    """An NNAPI device as the runtime itself lists it."""
+
+    name: str
+    type: str  # cpu, gpu, accelerator, other or unknown.
+    version: str
+    feature_level: int
+
+
+class Health(Struct, frozen=True):
+    temperature_c: float | None = None  # The hottest CPU, GPU or NPU sensor.
+    thermal_status: int | None = None  # Android's scale, from 0 (none) to 6 (shutdown).
+    battery_percent: int | None = None
+    battery_temperature_c: float | None = None
+
+
+class Phone(Struct, frozen=True):
+    serial: str
+    simulated: bool = False
+    product: str | None = None
+    soc: str | None = None
+    soc_vendor: Vendor | None = None
+    platform: str | None = None
+    android: str | None = None
+    api_level: int = 0
+    fingerprint: str | None = None
+    abis: tuple[str, ...] = ()
+    page_size: int = 4096
+    hal_services: tuple[HalService, ...] = ()
+    nnapi_devices: tuple[NnapiDevice, ...] | None = None  # None: not listed.
+    libraries: tuple[str, ...] = ()
+    health: Health = Health()
+
+    @property
+    def nnapi_drivers(self) -> tuple[str, ...]:
+        """Names of the NNAPI devices other than CPUs, from the runtime if it could list them."""
+        if self.nnapi_devices is None:
+            return tuple(dict.fromkeys(service.name for service in self.hal_services if service.running))
+        return tuple(device.name for device in self.nnapi_devices if device.type != "cpu")

@@ -1,0 +1,141 @@
+"""The answers. Their fields are the JSON contract: docs/results.md."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+SCHEMA = 1
+DEFAULT_MIN_ACCELERATED = 0.5
+
+Verdict = Literal["accelerated", "partial", "cpu_fallback", "cpu", "failed", "unknown", "skipped"]
+Cause = Literal[
+    "unsupported_op",
+    "dynamic_shape",
+    "partition_limit",
+    "no_accelerator",
+    "hal_version_mismatch",
+    "sdk_version_mismatch",
+    "unsupported_soc",
+    "library_missing",
+    "permission_denied",
+    "compile_failed",
+    "execution_failed",
+    "driver_died",
+    "native_crash",
+    "out_of_memory",
+    "timeout",
+    "bad_model",
+]
+# constant: computed once at load. all_or_nothing: the delegate gave up the whole model over other ops.
+Reason = Cause | Literal["constant", "all_or_nothing"]
+CPU = "cpu"
+
+
+class Finding(Struct, frozen=True):
+    cause: Cause | None
+    evidence: str  # A computed fact, or a log line.
+    advice: str | None = None
+    meaning: str | None = None  # These three are for a log line. The file is relative to the run folder.
+    file: str | None = None
+    line: int | None = None
+
+
+class DeviceInfo(Struct, frozen=True):
+    serial: str
+    soc: str | None
+    simulated: bool
+    android: str | None
+    api_level: int | None
+    fingerprint: str | None
+
+
+class ModelInfo(Struct, frozen=True):
+    name: str
+    sha256: str
+
+
+class OpResult(Struct, frozen=True):
+    subgraph: int
+    index: int
+    type: str
+    ran_on: str | None  # None: the evidence does not say.
+    reason: Reason | None  # Why it is not on the accelerator.
+    compute: int
+
+
+class Partition(Struct, frozen=True):
+    device: str | None
+    subgraph: int
+    count: int
+    indices: tuple[int, ...]
+
+
+class PlacementStep(Struct, frozen=True):
+    device: str | None
+    count: int
+    ops: tuple[str, ...]
+
+
+class TensorCheck(Struct, frozen=True):
+    name: str
+    status: Literal["ok", "wrong", "unchecked"]
+    problem: str | None = None
+    cosine: float | None = None
+    max_abs_error: float | None = None
+
+
+class OutputCheck(Struct, frozen=True):
+    status: Literal["ok", "wrong", "unchecked"] = "unchecked"
+    tensors: tuple[TensorCheck, ...] = ()
+
+
+class Latency(Struct, frozen=True):
+    p50: float
+    p90: float
+    p99: float
+    samples: int
+    load: float
+    first: float
+    cpu_p50: float | None
+
+
+class Candidate(Struct, frozen=True):
+    delegate: str
+    chosen: bool
+    outcome: str
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    device: DeviceInfo
+    model: ModelInfo
+    requested: str
+    delegate: str | None = None
+    route: str | None = None
+    runtime: str | None = None
+    verdict: Verdict
+    causes: tuple[Cause, ...] = ()
+    delegated_nodes: int | None = None
+    total_nodes: int | None = None
+    accelerated_share: float | None = None
+    unsupported_ops: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    candidates: tuple[Candidate, ...] = ()
+    partitions: tuple[Partition, ...] = ()
+    placement: tuple[PlacementStep, ...] = ()
+    ops: tuple[OpResult, ...] = ()
+    output: OutputCheck = OutputCheck()
+    latency_ms: Latency | None = None
+    pushed_bytes: int = 0
+
+
+def fails_a_check(result: Result, min_accelerated: float) -> bool:
+    too_little = result.verdict == "partial" and (result.accelerated_share or 0) < min_accelerated
+    return too_little or result.verdict in ("cpu_fallback", "failed") or result.output.status == "wrong"
+
+
+def exit_code(results: Iterable[Result], min_accelerated: float) -> int:
+    judged = [result for result in results if result.verdict != "skipped"]
+    if any(fails_a_check(result, min_accelerated) for result in judged):
+        return 1
+    return 3 if not judged or any(result.verdict == "unknown" for result in judged) else 0

@@ -1,0 +1,175 @@
+"""The run folder: all the evidence of one command. docs/run-folder.md describes the format."""
+
+import contextlib
+import itertools
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from droidai.records.errors import UsageError, os_reason
+from droidai.records.evidence import Job, JobRecord, PlannedJob, Process, ProcessStatus, Role
+from droidai.records.model import ModelSummary
+
+FORMAT = 1
+_DEFAULT_PARENT = Path("droidai-runs")
+_TEXT_FILES = {"events_text": "events.jsonl", "stdout": "stdout.txt", "stderr": "stderr.txt", "logcat": "logcat.txt"}
+_Record = TypeVar("_Record")
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    droidai: str
+    created: str
+    min_accelerated: float
+    jobs: tuple[PlannedJob, ...]
+
+
+class _Version(Struct):
+    format: int
+
+
+class _StoredProcess(Struct, frozen=True):
+    status: ProcessStatus
+    outputs: Annotated[int, Meta(ge=0)]
+
+
+class _StoredJob(Struct, frozen=True):
+    job: JobRecord
+    processes: dict[Role, _StoredProcess]
+
+
+class DamagedError(UsageError):
+    def __init__(self, path: Path, reason: str) -> None:
+        super().__init__("bad_run_folder", f"{path} cannot be read: {reason}.", "Restore the file, or run again.")
+
+
+def check_unused(path: Path) -> None:
+    with _writing(path):
+        if path.exists() and (not path.is_dir() or any(path.iterdir())):
+            raise UsageError("out_exists", f"{path} already holds something.", "Give --out a new or empty folder.")
+
+
+def log_file(job_id: str, role: Role, stream: str) -> str:
+    """Where a process's stdout, stderr or logcat is, relative to the run folder."""
+    return f"jobs/{job_id}/{role}/{_TEXT_FILES[stream]}"
+
+
+class RunFolder:
+    def __init__(self, path: Path, manifest: Manifest) -> None:
+        self.path = path
+        self.manifest = manifest
+
+    @classmethod
+    def create(cls, path: Path | None, manifest: Manifest, models: Iterable[ModelSummary]) -> "RunFolder":
+        with _writing(path or _DEFAULT_PARENT):
+            path = path or _new_default_path()
+            check_unused(path)
+            (path / "models").mkdir(parents=True)
+            (path / "jobs").mkdir()
+            for model in models:
+                (path / "models" / f"{model.sha256}.json").write_bytes(msgspec.json.encode(model))
+            _write_json(path / "run.json", manifest)
+        return cls(path, manifest)
+
+    @classmethod
+    def open(cls, path: Path) -> "RunFolder":
+        if not (path / "run.json").is_file():
+            raise UsageError(
+                "bad_run_folder",
+                f"{path} is not a run folder: it has no run.json.",
+                "Give the folder that `droidai run` named when it ended.",
+            )
+        found = _read_json(path / "run.json", _Version).format
+        if found != FORMAT:
+            raise UsageError(
+                "newer_format",
+                f"{path} has format {found}, and this droidai reads format {FORMAT}.",
+                "Upgrade droidai.",
+            )
+        return cls(path, _read_json(path / "run.json", Manifest))
+
+    def save_job(self, job_id: str, job: Job) -> None:
+        """A job's folder gets its name last, so it is there whole or not at all."""
+        draft = self.path / "jobs" / f".{job_id}.draft"
+        with _writing(self.path):
+            draft.mkdir()
+            for role, process in job.processes.items():
+                (draft / role).mkdir()
+                for attribute, name in _TEXT_FILES.items():
+                    (draft / role / name).write_bytes(getattr(process, attribute).encode())
+                for index, output in enumerate(process.outputs):
+                    (draft / role / f"output-{index}.bin").write_bytes(output)
+            stored = {role: _StoredProcess(each.status, len(each.outputs)) for role, each in job.processes.items()}
+            _write_json(draft / "job.json", _StoredJob(job.record, stored))
+            draft.rename(self.path / "jobs" / job_id)
+
+    def load_job(self, job_id: str) -> Job | None:
+        """None if the job never ended."""
+        folder = self._child("jobs", job_id)
+        if not folder.is_dir():
+            return None
+        stored = _read_json(folder / "job.json", _StoredJob)
+        return Job(stored.job, {role: _load_process(folder / role, each) for role, each in stored.processes.items()})
+
+    def load_model(self, sha256: str) -> ModelSummary:
+        return _read_json(self._child("models", f"{sha256}.json"), ModelSummary)
+
+    def _child(self, parent: str, name: str) -> Path:
+        if Path(name).name != name or name == "..":
+            raise DamagedError(self.path / "run.json", f"{name!r} points outside the folder")
+        return self.path / parent / name
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def _new_default_path() -> Path:
+    stamp = datetime.now().strftime("%Y-%m-%d_%H-%M-%S")
+    _DEFAULT_PARENT.mkdir(exist_ok=True)
+    for attempt in itertools.count(1):
+        path = _DEFAULT_PARENT / (stamp if attempt == 1 else f"{stamp}_{attempt}")
+        with contextlib.suppress(FileExistsError):
+            path.mkdir()
+            break
+    return path
+
+
+def _load_process(folder: Path, stored: _StoredProcess) -> Process:
+    texts = {attribute: _read(folder / name).decode(errors="replace") for attribute, name in _TEXT_FILES.items()}
+    outputs = tuple(_read(folder / f"output-{index}.bin") for index in range(stored.outputs))
+    return Process(status=stored.status, outputs=outputs, **texts)
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise DamagedError(path, os_reason(error)) from None
+
+
+def _read_json(path: Path, kind: type[_Record]) -> _Record:
+    try:
+        return msgspec.json.decode(_read(path), type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise DamagedError(path, str(error)) from None
+
+
+def _write_json(path: Path, record: Struct) -> None:
+    path.write_bytes(msgspec.json.format(msgspec.json.encode(record)) + b"\n")
+
+
+@contextlib.contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(
+            "cannot_write",
+            f"Cannot write the run folder {path}: {os_reason(error)}.",
+            "Give --out a folder that is writable and has room.",
+        ) from None

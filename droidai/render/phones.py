@@ -1,0 +1,97 @@
+"""The answers of `devices`, `doctor` and `clean`."""
+
+from collections.abc import Sequence
+
+from rich.filesize import decimal
+from rich.text import Text
+
+from droidai.judge.doctor import Accelerator
+from droidai.records.inventory import Cleaned, Device
+from droidai.records.levels import HAL_OF_LEVEL
+from droidai.records.phone import Health
+from droidai.records.results import Result
+from droidai.render.results import show_details
+from droidai.render.screen import SIMULATED_NOTE, Screen, phone_name, safe
+
+_THERMAL_STATUSES = ("none", "light", "moderate", "severe", "critical", "emergency", "shutdown")
+_STATUS_STYLES = {"works": "green", "wrong": "red", "failed": "red", "untested": "magenta"}
+
+
+def show_devices(screen: Screen, devices: Sequence[Device]) -> None:
+    for device in devices:
+        facts = [device.product, device.soc or "SoC not named", f"Android {device.android} (API {device.api_level})"]
+        summary = ", ".join(filter(None, facts)) if device.api_level else device.state
+        screen.line(Text.assemble(safe(phone_name(device.serial, device.simulated), "bold"), safe(f"  {summary}")))
+        if device.api_level:
+            pages = f", {device.page_size // 1024} KB pages"
+            screen.line(f"Platform   {device.platform or 'not named'}, {' '.join(device.abis)}{pages}", 2)
+            for number, driver in enumerate(_drivers(device)):
+                screen.line(f"{'' if number else 'NNAPI':11}{driver}", 2)
+            screen.line(f"Libraries  {', '.join(device.libraries) or 'none found'}", 2)
+            screen.line(f"Health     {_health(device.health)}", 2)
+        if device.problem:
+            screen.line(f"{device.problem} {device.fix}", 2, "yellow")
+        screen.line()
+    if any(device.simulated for device in devices):
+        screen.line(SIMULATED_NOTE, style="dim")
+
+
+def _drivers(device: Device) -> list[str]:
+    lines = {}
+    for service in sorted(device.hal_services, key=lambda each: each.transport == "aidl"):  # The runtime prefers AIDL.
+        hal = f"HIDL {service.version or '?'}" if service.transport == "hidl" else service.version or "AIDL"
+        listed = device.nnapi_devices is None and service.running
+        lines[service.name] = f"{service.name}: {hal}" + ("" if listed else ", declared but not reachable")
+    for each in device.nnapi_devices or ():
+        hal = HAL_OF_LEVEL.get(each.feature_level, "?")
+        hal = hal if hal.startswith("AIDL") else f"HIDL {hal}"
+        if each.name != "nnapi-reference":
+            lines[each.name] = (
+                f"{each.name}: {each.type}, {hal}, feature level {each.feature_level}, version {each.version}"
+            )
+    return list(lines.values()) or [
+        "no driver, so NNAPI runs on the CPU" if device.nnapi_devices else "no driver found"
+    ]
+
+
+def _health(health: Health) -> str:
+    status = health.thermal_status
+    parts = ["no temperature" if health.temperature_c is None else f"{health.temperature_c:g} C"]
+    if status is not None:
+        parts.append(f"throttling {_THERMAL_STATUSES[status] if status in range(len(_THERMAL_STATUSES)) else status}")
+    parts.append("no battery reading" if health.battery_percent is None else f"battery {health.battery_percent}%")
+    if health.battery_temperature_c is not None:
+        parts[-1] += f" at {health.battery_temperature_c:g} C"
+    return ", ".join(parts)
+
+
+def show_checkup(screen: Screen, accelerators: Sequence[Accelerator], results: Sequence[Result]) -> None:
+    phones = {result.device.serial: result.device for result in results}
+    rows = [
+        [
+            phone_name(each.serial, phones[each.serial].simulated),
+            phones[each.serial].soc or "?",
+            each.delegate,
+            *(safe(status, _STATUS_STYLES.get(status, "yellow")) for status in (each.float32, each.int8)),
+        ]
+        for each in accelerators
+    ]
+    screen.table(["DEVICE", "SOC", "ACCELERATOR", "FP32", "INT8"], rows)
+    if any(phone.simulated for phone in phones.values()):
+        screen.line(SIMULATED_NOTE, style="dim")
+    told = set()
+    for result in results:
+        story = (result.device.serial, result.requested, result.verdict, result.causes)
+        if result.verdict != "skipped" and story not in told:  # The two models often fail alike.
+            told.add(story)
+            show_details(screen, result, name_model=True)
+
+
+def show_cleaned(screen: Screen, phones: Sequence[Cleaned]) -> None:
+    for phone in phones:
+        outcome = {
+            "cleaned": f"removed {decimal(phone.freed_bytes)}" if phone.freed_bytes else "nothing to remove",
+            "held": "left alone, because another droidai command is using it",
+            "unreachable": phone.problem,
+        }[phone.status]
+        screen.line(f"{phone.serial}{' (simulated)' if phone.simulated else ''}: {outcome}")

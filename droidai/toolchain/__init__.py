@@ -1,0 +1,1 @@
+"""Files that droidai does not ship: the TFLite runtime and vendor libraries."""

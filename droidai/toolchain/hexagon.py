@@ -1,0 +1,39 @@
+"""Which Hexagon DSP a Snapdragon has, and which release a QNN library is from."""
+
+import mmap
+import re
+from functools import cache
+from pathlib import Path
+
+# From LiteRT's table of supported Qualcomm SoCs, which names SM8250 as SDM865 too.
+_SOCS = {
+    66: "SDM865 SM8250 SM8150 SM7250 SM7225 SM7125 SM6350 SM6375 SM6225 SM6150 SM6125 SM4350 QRB5165 QCS7230",
+    68: "SM8350 SM7350 SM7325 SM7315 QCM6490 SA8295",
+    69: "SM8475 SM8450 SM7475 SM7450 SM7425 SXR2230 SXR2250",
+    73: "SM8635 SM8550 SM7675 SM7550 SM7435 SM6450 QCM8550 QCM6690 QCS6690 QCS9100 QCS9075 SA8255 SC8380 SXR1230",
+    75: "SM8650 QCS8625 QCS8300 QCS8275",
+    79: "SM8750 SXR2330",
+    81: "SM8850 SM8845 SC8480 SAR2230 SW6100",
+}
+_VERSION_OF_SOC = {soc: version for version, socs in _SOCS.items() for soc in socs.split()}
+# Only for phones that do not name their SoC. `pineapple` is left out because it covers both v73 and v75.
+_VERSION_OF_PLATFORM = {"kona": 66, "lahaina": 68, "taro": 69, "kalama": 73, "crow": 73, "sun": 79, "canoe": 81}
+LAST_WITHOUT_HTP = 66
+
+
+def hexagon_version(soc: str | None, platform: str | None) -> int | None:
+    chip = re.match(r"[A-Z]+\d+", soc or "")
+    return _VERSION_OF_SOC.get(chip[0]) if chip else _VERSION_OF_PLATFORM.get(platform or "")
+
+
+def build_id(library: Path) -> str | None:
+    """Backends, stubs and skels all carry their release's id, such as v2.51.0.260929181845."""
+    status = library.stat()
+    return _search_build_id(library, status.st_size, status.st_mtime_ns)
+
+
+@cache
+def _search_build_id(library: Path, size: int, modified_ns: int) -> str | None:
+    with library.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        found = re.search(rb"v2\.\d+\.\d+\.\d{12}", content)
+        return found[0].decode() if found else None

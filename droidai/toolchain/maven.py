@@ -1,0 +1,101 @@
+"""Gets an AAR from droidai's cache, from Gradle's or Maven's, or from Google's Maven repository."""
+
+import hashlib
+import os
+import re
+import tempfile
+import time
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from droidai.records.errors import DroidaiError, os_reason
+from droidai.records.files import cache_folder
+from droidai.records.progress import Progress
+
+_GOOGLE_MAVEN = "https://dl.google.com/android/maven2"
+_SILENCE_TIMEOUT_S = 20
+_TOTAL_TIMEOUT_S = 900
+_DIGESTS = ("sha256", "sha1")
+
+
+@dataclass(frozen=True)
+class Artifact:
+    group: str
+    name: str
+    version: str
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.name}-{self.version}.aar"
+
+    @property
+    def repository_path(self) -> str:
+        return f"{self.group.replace('.', '/')}/{self.name}/{self.version}/{self.file_name}"
+
+    @property
+    def url(self) -> str:
+        return f"{(os.environ.get('DROIDAI_MAVEN_URL') or _GOOGLE_MAVEN).rstrip('/')}/{self.repository_path}"
+
+
+class _DownloadError(Exception):
+    pass
+
+
+def obtain(artifact: Artifact, progress: Progress) -> Path:
+    own = cache_folder("maven") / artifact.file_name
+    for path in (own, *_build_tool_copies(artifact)):
+        if path.is_file() and zipfile.is_zipfile(path):
+            return path
+    try:
+        _download(artifact, own, progress)
+    except _DownloadError as error:
+        raise DroidaiError(
+            "runtime_unavailable",
+            f"Could not download {artifact.file_name}: {error}.",
+            f"Fetch {artifact.url} on another machine, and pass it as --runtime {artifact.file_name}.",
+        ) from None
+    finally:
+        progress.finished(artifact.file_name)
+    return own
+
+
+def _build_tool_copies(artifact: Artifact) -> list[Path]:
+    gradle = Path(os.environ.get("GRADLE_USER_HOME") or Path.home() / ".gradle")
+    versions = gradle / "caches/modules-2/files-2.1" / artifact.group / artifact.name / artifact.version
+    return [
+        *sorted(versions.glob(f"*/{artifact.file_name}")),
+        Path.home() / ".m2/repository" / artifact.repository_path,
+    ]
+
+
+def _download(artifact: Artifact, target: Path, progress: Progress) -> None:
+    import requests  # Slow to import, and needed once.
+
+    progress.doing(artifact.file_name, "downloading")
+    deadline = time.monotonic() + _TOTAL_TIMEOUT_S
+    try:
+        with requests.Session() as web, tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+            sidecars = ((name, web.get(f"{artifact.url}.{name}", timeout=_SILENCE_TIMEOUT_S)) for name in _DIGESTS)
+            algorithm, sidecar = next(((name, answer) for name, answer in sidecars if answer.ok), ("", None))
+            published = re.match(r"\s*([0-9a-fA-F]{40,64})\b", sidecar.text) if sidecar else None
+            if not published:
+                raise _DownloadError("the repository has no checksum for it")
+            digest, draft = hashlib.new(algorithm), Path(scratch) / "draft"
+            with web.get(artifact.url, stream=True, timeout=_SILENCE_TIMEOUT_S) as response, draft.open("wb") as file:
+                if not response.ok:
+                    raise _DownloadError(f"the server answered {response.status_code}")
+                length = response.headers.get("Content-Length", "")
+                for chunk in response.iter_content(1 << 16):
+                    if time.monotonic() > deadline:
+                        raise _DownloadError(f"it took over {_TOTAL_TIMEOUT_S} s")
+                    digest.update(chunk)
+                    file.write(chunk)
+                    progress.transferred(artifact.file_name, file.tell(), int(length) if length.isdigit() else None)
+            if digest.hexdigest() != published[1].lower():
+                raise _DownloadError(f"its {algorithm} checksum does not match")
+            draft.replace(target)
+    except requests.RequestException as error:
+        raise _DownloadError(f"the connection failed ({type(error).__name__})") from None
+    except OSError as error:
+        raise _DownloadError(os_reason(error)) from None

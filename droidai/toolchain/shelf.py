@@ -1,0 +1,125 @@
+"""Finds libraries by name and ABI among the user's folders, AARs and single files."""
+
+import os
+import shutil
+import tempfile
+import threading
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from droidai.records.errors import UsageError, os_reason
+from droidai.records.files import HashedFile, cache_folder
+from droidai.toolchain.elf import Library, read_library
+
+_ARCHIVE_SUFFIXES = (".aar", ".apk", ".zip")
+_LARGEST_MEMBER_BYTES = 2 << 30
+_Opener = Callable[[], Path]
+
+
+class Shelf:
+    """Earlier paths win. Nothing is unpacked or parsed until it is asked for."""
+
+    def __init__(self, paths: Sequence[Path], flag: str) -> None:
+        self.paths = tuple(paths)
+        self._flag = flag
+        self._openers: dict[str, list[_Opener]] = {}
+        self._read: dict[str, list[Library]] = {}
+        self._archive_hashes: dict[Path, str] = {}
+        self._lock = threading.Lock()
+        for path in paths:
+            for name, opener in self._contents(path):
+                self._openers.setdefault(name, []).append(opener)
+
+    def names(self) -> list[str]:
+        return list(self._openers)
+
+    def builds(self, name: str) -> list[Library]:
+        with self._lock:
+            if name not in self._read:
+                libraries = (read_library(opener(), name) for opener in self._openers.get(name, ()))
+                self._read[name] = [library for library in libraries if library]
+            return self._read[name]
+
+    def find(self, name: str, abi: str) -> Library | None:
+        return next((library for library in self.builds(name) if library.abi == abi), None)
+
+    def with_dependencies(self, library: Library) -> list[Library]:
+        """The library, then whatever it needs that is beside it or on this shelf. The phone has the rest."""
+        found = {library.name: library}
+        pending = [library]
+        while pending:
+            current = pending.pop()
+            for name in current.needs:
+                if name in found or name in _SYSTEM_LIBRARIES or "/" in name:
+                    continue
+                beside = read_library(current.path.parent / name)
+                needed = beside if beside and beside.abi == library.abi else self.find(name, library.abi)
+                if needed:
+                    found[name] = needed
+                    pending.append(needed)
+        return list(found.values())
+
+    def _contents(self, path: Path) -> Iterator[tuple[str, _Opener]]:
+        if path.is_dir():
+            for folder, subfolders, names in os.walk(path):
+                subfolders.sort()
+                for file in (Path(folder, name) for name in sorted(names)):
+                    if file.suffix == ".so":
+                        yield file.name, partial(Path, file)
+                    elif file.suffix == ".aar":
+                        yield from self._members(file)
+        elif not path.is_file():
+            raise self._bad_path(path, "does not exist")
+        elif path.suffix.lower() in _ARCHIVE_SUFFIXES:
+            yield from self._members(path)
+        elif read_library(path):
+            yield path.name, partial(Path, path)
+        else:
+            raise self._bad_path(path, "is not a whole shared library")
+
+    def _members(self, archive: Path) -> Iterator[tuple[str, _Opener]]:
+        try:
+            with zipfile.ZipFile(archive) as opened:
+                members = opened.infolist()
+        except (zipfile.BadZipFile, OSError):
+            raise self._bad_path(archive, "is not a whole zip archive") from None
+        for number, member in enumerate(members):
+            if member.filename.endswith(".so"):
+                yield PurePosixPath(member.filename).name, partial(self._unpack, archive, member, number)
+
+    def _unpack(self, archive: Path, member: zipfile.ZipInfo, number: int) -> Path:
+        if member.file_size > _LARGEST_MEMBER_BYTES:
+            raise self._bad_path(archive, f"holds {member.filename}, which unpacks to over 2 GB")
+        try:
+            if archive not in self._archive_hashes:
+                self._archive_hashes[archive] = HashedFile.of(archive).sha256
+            # Named by position, since a member's own path could point anywhere.
+            target = cache_folder("unpacked") / f"{self._archive_hashes[archive]}-{number}.so"
+            if not target.is_file() or target.stat().st_size != member.file_size:
+                _extract(archive, member, target)
+        except (zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError) as error:
+            raise self._bad_path(archive, f"is damaged ({error})") from None
+        except OSError as error:
+            raise self._bad_path(archive, f"cannot be unpacked ({os_reason(error)})") from None
+        return target
+
+    def _bad_path(self, path: Path, problem: str) -> UsageError:
+        return UsageError("bad_library", f"{path} {problem}.", f"Give {self._flag} a folder, an AAR or a .so file.")
+
+
+# An NDK's copies of these are link-time stubs, which would hide the phone's real ones.
+_SYSTEM_LIBRARIES = frozenset(
+    f"lib{name}.so" for name in ("c", "m", "dl", "z", "log", "android", "EGL", "GLESv2", "GLESv3", "OpenCL", "cdsprpc")
+)
+
+
+def _extract(archive: Path, member: zipfile.ZipInfo, target: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=target.parent) as scratch, zipfile.ZipFile(archive) as opened:
+        draft = Path(scratch) / "draft"
+        with opened.open(member) as source, draft.open("wb") as destination:
+            shutil.copyfileobj(source, destination)
+        if not target.is_file() or target.stat().st_size != member.file_size:  # Another command may be using it.
+            draft.replace(target)

@@ -1,0 +1,80 @@
+"""What a virtual phone says about itself, in the formats of Android's own tools."""
+
+from droidai.records.levels import HAL_OF_LEVEL
+from droidai.virtual.profile import Nnapi, Profile
+
+_PACKAGE = "android.hardware.neuralnetworks"
+_RELEASES = {26: "8.0.0", 27: "8.1.0", 28: "9", 29: "10", 30: "11", 31: "12", 32: "12"}
+_FIRST_API_WITH_SOC_MODEL = 31
+_LAST_HIDL_LEVEL = 30
+
+
+def properties(name: str, profile: Profile, abi: str) -> dict[str, str]:
+    soc, release = profile.soc, _RELEASES.get(profile.api_level, str(max(profile.api_level - 20, 5)))
+    hardware = "qcom" if soc.upper().startswith(("SM", "SDM", "QC")) else soc.lower()
+    values = {
+        "ro.droidai.simulated": "1",
+        "ro.product.manufacturer": "droidai",
+        "ro.product.model": "virtual phone",
+        "ro.product.cpu.abilist": abi,
+        "ro.build.version.sdk": str(profile.api_level),
+        "ro.build.version.release": release,
+        "ro.build.fingerprint": f"droidai/virtual/{name}:{release}/simulated",
+        "ro.hardware": hardware if profile.phone.names_soc or hardware == "qcom" else "virtual",
+        "ro.board.platform": profile.phone.platform or "virtual",
+    }
+    if profile.phone.names_soc:
+        values["ro.soc.model" if profile.api_level >= _FIRST_API_WITH_SOC_MODEL else "ro.hardware.chipname"] = soc
+    return values
+
+
+def command_output(profile: Profile) -> dict[str, str]:
+    """By the name of the command and its first argument."""
+    phone = profile.phone
+    sensor = f"\tTemperature{{mValue={phone.temperature_c}, mType=0, mName=CPU0, mStatus={phone.thermal_status}}}\n"
+    readings = f"HAL Ready: true\nCurrent temperatures from HAL:\n{sensor}" if phone.thermal else "HAL Ready: false\n"
+    battery = f"  USB powered: true\n  level: {phone.battery_percent}\n  scale: 100\n  temperature: 291\n"
+    drivers = _running_drivers(profile.nnapi)
+    level = profile.nnapi.feature_level if profile.nnapi else 0
+    hidl_versions = [hal for each, hal in HAL_OF_LEVEL.items() if each <= level <= _LAST_HIDL_LEVEL]
+    aidl_drivers = drivers if level > _LAST_HIDL_LEVEL else []
+    return {
+        "getconf-PAGE_SIZE": f"{phone.page_size}\n",
+        "dumpsys-thermalservice": f"Thermal Status: {phone.thermal_status}\nCached temperatures:\n{readings}",
+        "dumpsys-battery": f"Current Battery Service state:\n{battery}",
+        "lshal": "".join(
+            f"DM,FC Y {_PACKAGE}@{version}::IDevice/{name} 0/1 812 555\n"
+            for version in hidl_versions
+            for name in drivers
+        ),
+        "service-list": f"Found {len(aidl_drivers)} services:\n"
+        + "".join(f"{i}\t{_PACKAGE}.IDevice/{name}: [{_PACKAGE}.IDevice]\n" for i, name in enumerate(aidl_drivers)),
+    }
+
+
+def vendor_files(profile: Profile) -> dict[str, str]:
+    present = {
+        "vendor/lib64/libcdsprpc.so": profile.qnn,
+        "vendor/lib64/libneuronusdk_adapter.mtk.so": profile.neuron and profile.neuron.adapter,
+        "vendor/lib64/libOpenCL.so": profile.gpu and profile.gpu.opencl,
+        "vendor/lib64/egl/libGLES_mali.so": profile.armnn and profile.armnn.gpu,
+        "system/lib64/libGLESv3.so": profile.gpu,
+    }
+    found = {path: "" for path, exists in present.items() if exists}
+    if profile.nnapi:
+        found["vendor/etc/vintf/manifest/neuralnetworks.xml"] = _manifest(profile.nnapi)
+    return found
+
+
+def _running_drivers(nnapi: Nnapi | None) -> list[str]:
+    if nnapi is None:
+        return []
+    return [*nnapi.idle_drivers, *([] if nnapi.fault == "unreachable" else [nnapi.driver])]
+
+
+def _manifest(nnapi: Nnapi) -> str:
+    hal = HAL_OF_LEVEL[nnapi.feature_level]
+    aidl = nnapi.feature_level > _LAST_HIDL_LEVEL
+    version, prefix = (f"<version>{hal[-1]}</version>", "") if aidl else ("", f"@{hal}::")
+    names = "".join(f"<fqname>{prefix}IDevice/{name}</fqname>" for name in (*nnapi.idle_drivers, nnapi.driver))
+    return f'<manifest><hal format="{"aidl" if aidl else "hidl"}"><name>{_PACKAGE}</name>{version}{names}</hal></manifest>\n'

@@ -1,0 +1,118 @@
+"""Lays out a virtual phone's files, and the stand-in SDK that goes with it."""
+
+import os
+import shutil
+import struct
+import subprocess
+from functools import cache
+from pathlib import Path
+
+from msgspec.structs import asdict
+
+from droidai.model.schema import OP_CODES
+from droidai.records.files import cache_folder
+from droidai.records.levels import FIRST_API_WITH_DEVICES
+from droidai.virtual import answers
+from droidai.virtual.profile import Profile
+from droidai.virtual.requirements import ABI, SILICON
+from droidai.virtual.wiring import PhoneWiring
+
+_ANDROID_TOOLS = ("getprop", "setprop", "log", "logcat", "dumpsys", "lshal", "service", "getconf")
+_STAND_IN_BUILD_ID = "v2.0.0.000000000000"
+_EM_QDSP6 = 164
+
+
+def lay_out_phone(root: Path, name: str, profile: Profile, tflite: Path) -> PhoneWiring:
+    contents = {
+        **{f"properties/{key}": value for key, value in answers.properties(name, profile, ABI).items()},
+        **{f"answers/{key}": value for key, value in answers.command_output(profile).items()},
+        **answers.vendor_files(profile),
+        "dev/log": "",
+    }
+    for relative, text in contents.items():
+        _with_parent(root / relative).write_text(text)
+
+    # Storage outlasts the command, as a real phone's does, so that files are pushed once.
+    storage = cache_folder("virtual") / name
+    (storage / "local" / "tmp").mkdir(parents=True, exist_ok=True)
+    (root / "data").symlink_to(storage)
+
+    programs, libraries = root / "system" / "bin", root / "system" / "lib64"
+    toybox = shutil.which("toybox")
+    for applet in _toybox_applets(toybox) if toybox else ():
+        _with_parent(programs / applet).symlink_to(toybox or "")
+    # A copy, because not every installer keeps a data file's executable bit.
+    shutil.copyfile(SILICON / "tools", _with_parent(programs / ".tools"))
+    (programs / ".tools").chmod(0o755)
+    for tool in _ANDROID_TOOLS:
+        (programs / tool).symlink_to(".tools")
+    nnapi = "libneuralnetworks.so" if profile.api_level >= FIRST_API_WITH_DEVICES else "libneuralnetworks_unlisted.so"
+    _with_parent(libraries / "libneuralnetworks.so").symlink_to(SILICON / nnapi)
+    (libraries / tflite.name).symlink_to(tflite)
+
+    environment = {
+        # With toybox there is nothing else on PATH, so a script cannot lean on a tool that no phone has.
+        "PATH": str(programs) if toybox else f"{programs}:{os.environ.get('PATH', os.defpath)}",
+        "LD_LIBRARY_PATH": str(libraries),
+        "VIRTUAL_phone_root": str(root),
+        **_settings(profile),
+    }
+    phone, shell = profile.phone, shutil.which("mksh") or "/bin/sh"
+    return PhoneWiring(str(root), shell, environment, phone.state, phone.free_kb, phone.unplug_on)
+
+
+def lay_out_sdk(folder: Path, profile: Profile) -> list[Path]:
+    """The files that a user would give as --sdk, for the vendors that the profile has."""
+    paths = []
+    if profile.qnn:
+        paths.append(write_qnn_sdk(folder))
+    if profile.neuron and profile.neuron.delegate:
+        paths.append(SILICON / "libtensorflowlite_neuron_jni.so")
+    if profile.armnn:
+        paths.append(SILICON / "libarmnnDelegate.so")
+    return paths
+
+
+def write_qnn_sdk(folder: Path, build_id: str = _STAND_IN_BUILD_ID) -> Path:
+    """Laid out like Qualcomm's. Only the delegate is ever loaded: it reads the build ids of the others."""
+    if folder.exists():
+        return folder
+    delegate = (SILICON / "libQnnTFLiteDelegate.so").read_bytes()
+    hexagon_header = struct.pack("<4s3B9x2H5I6H", b"\x7fELF", 1, 1, 1, 3, _EM_QDSP6, 1, 0, 0, 0, 0, 52, 32, 0, 40, 0, 0)
+    stamp = build_id.encode().ljust(64, b"\0")
+    versions = ["DspV66", *(f"HtpV{version}" for version in (68, 69, 73, 75, 79, 81))]
+    _with_parent(folder / "lib" / ABI / "libQnnTFLiteDelegate.so").write_bytes(delegate)
+    for name in ("Htp", "HtpPrepare", "Dsp", "Gpu", "System", *(f"{version}Stub" for version in versions)):
+        (folder / "lib" / ABI / f"libQnn{name}.so").write_bytes(delegate + stamp)
+    for version in versions:
+        skel = folder / "lib" / f"hexagon-v{version[-2:]}" / "unsigned" / f"libQnn{version}Skel.so"
+        _with_parent(skel).write_bytes(hexagon_header + stamp)
+    return folder
+
+
+def _settings(profile: Profile) -> dict[str, str]:
+    settings = {
+        "VIRTUAL_phone_logcat": str(int(profile.phone.logcat)),
+        "VIRTUAL_gpu_present": str(int(bool(profile.gpu))),
+    }
+    for table, accelerator in profile.accelerators.items():
+        values = asdict(accelerator)
+        if table != "nnapi":
+            values["refuse_ops"] = tuple(f"{OP_CODES[op]}={op}" for op in accelerator.refuse_ops)
+        for key, value in values.items():
+            text = (
+                ",".join(value) if isinstance(value, tuple) else str(int(value) if isinstance(value, bool) else value)
+            )
+            settings[f"VIRTUAL_{table}_{key}"] = text
+    return settings
+
+
+@cache
+def _toybox_applets(toybox: str) -> list[str]:
+    listed = subprocess.run([toybox], capture_output=True, text=True, timeout=10, check=False).stdout.split()
+    return [applet for applet in listed if applet not in _ANDROID_TOOLS]
+
+
+def _with_parent(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path

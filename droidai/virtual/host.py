@@ -1,0 +1,84 @@
+"""The rack's own process: a private adb server, and an adbd for each phone.
+
+It reads its wiring from standard input, prints "ready", and takes everything down when that input closes, so that
+nothing outlives the command even after `kill -9`.
+"""
+
+import contextlib
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from droidai.device.adb import AdbServer
+from droidai.records.errors import DroidaiError
+from droidai.virtual.adbd import Adbd
+from droidai.virtual.wiring import RackWiring
+
+_START_TIMEOUT_S = 40
+_TIDY_TIMEOUT_S = 3
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # Drivers crash on purpose here.
+    wiring = msgspec.json.decode(sys.stdin.buffer.readline(), type=RackWiring)
+    with contextlib.ExitStack() as cleanup:
+        cleanup.callback(shutil.rmtree, wiring.folder, ignore_errors=True)
+        server = _start_adb(wiring)
+        cleanup.callback(server.wait, _TIDY_TIMEOUT_S)
+        cleanup.callback(server.kill)
+        phones = [Adbd(phone) for phone in wiring.phones]
+        cleanup.callback(_power_off, phones)
+        _attach(wiring, server)
+        print("ready", flush=True)
+        sys.stdin.buffer.read()
+
+
+def _start_adb(wiring: RackWiring) -> subprocess.Popen[bytes]:
+    # No USB, emulators or mDNS: this server must never take a real phone from the user's own.
+    isolated = {"ADB_USB": "0", "ADB_EMU": "0", "ADB_MDNS": "0", "HOME": wiring.adb_home, "TMPDIR": wiring.folder}
+    command = [wiring.adb, "-L", f"localfilesystem:{wiring.socket_path}", "nodaemon", "server"]
+    return subprocess.Popen(command, env=isolated, stdin=subprocess.DEVNULL, stdout=sys.stderr)
+
+
+def _attach(wiring: RackWiring, process: subprocess.Popen[bytes]) -> None:
+    server = AdbServer(Path(wiring.socket_path))
+    deadline = time.monotonic() + _START_TIMEOUT_S
+
+    def wait_until(condition: Callable[[], object]) -> None:
+        while time.monotonic() < deadline and process.poll() is None:
+            with contextlib.suppress(DroidaiError):
+                if condition():
+                    return
+            time.sleep(0.01)
+        sys.exit("the private adb server did not come up with its phones")
+
+    def connect(serial: str) -> None:
+        with contextlib.suppress(DroidaiError):
+            server.ask(f"host:connect:{serial}")
+
+    wait_until(lambda: server.ask("host:version"))
+    for phone in wiring.phones:  # In threads, since adb waits 10 s for a phone that stays offline.
+        threading.Thread(target=connect, args=(phone.serial,), daemon=True).start()
+    expected = {phone.serial: phone.state for phone in wiring.phones}
+    wait_until(lambda: {phone.serial: phone.state for phone in server.attached()} == expected)
+
+
+def _power_off(phones: list[Adbd]) -> None:
+    for phone in phones:
+        phone.unplug()
+    deadline = time.monotonic() + _TIDY_TIMEOUT_S
+    for phone in phones:
+        phone.power_off(deadline)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,92 @@
+"""Starts a rack of virtual phones for the length of a `with` block."""
+
+import contextlib
+import re
+import select
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+
+from droidai.device.adb import AdbServer
+from droidai.records.files import cache_folder
+from droidai.virtual.filesystem import lay_out_phone, lay_out_sdk
+from droidai.virtual.profile import Profile, load_profile
+from droidai.virtual.requirements import SILICON, VirtualUnavailableError, find_programs
+from droidai.virtual.wiring import RackWiring
+from droidai.workflows.rack import Rack
+
+_START_TIMEOUT_S = 60
+_STOP_TIMEOUT_S = 15
+_RUNTIME = (SILICON / "libtensorflowlite_jni.so", SILICON / "libtensorflowlite_gpu_jni.so")
+
+
+@contextlib.contextmanager
+def virtual_rack(names_or_paths: Sequence[str]) -> Iterator[Rack]:
+    profiles = _named_profiles(names_or_paths)
+    adb, tflite = find_programs()
+    folder = Path(tempfile.mkdtemp(prefix="droidai-", dir=_plain_temporary_folder()))
+    try:
+        phones = {
+            name: lay_out_phone(folder / f"phone{number}", name, profile, tflite)
+            for number, (name, profile) in enumerate(profiles.items())
+        }
+        wiring = RackWiring(str(folder), str(adb), str(cache_folder("adb-home")), tuple(phones.values()))
+        with _rack_process(wiring):
+            yield Rack(
+                server=AdbServer(Path(wiring.socket_path)),
+                names={phone.serial: name for name, phone in phones.items()},
+                runtime=_RUNTIME,
+                sdks={name: lay_out_sdk(folder / "qnn-sdk", profile) for name, profile in profiles.items()},
+                simulated=True,
+            )
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _named_profiles(names_or_paths: Sequence[str]) -> dict[str, Profile]:
+    profiles: dict[str, Profile] = {}
+    for source in names_or_paths:
+        stem = name = re.sub(r"[^\w-]+", "-", Path(source).stem)[:40] or "phone"
+        copies = 1
+        while name in profiles:
+            copies += 1
+            name = f"{stem}-{copies}"
+        profiles[name] = load_profile(source)
+    return profiles
+
+
+def _plain_temporary_folder() -> str:
+    """A phone's root is spliced into shell commands unquoted, and a socket's path must be short."""
+    usual = tempfile.gettempdir()
+    return usual if re.fullmatch(r"[A-Za-z0-9_./-]{1,50}", usual) else "/tmp"
+
+
+@contextlib.contextmanager
+def _rack_process(wiring: RackWiring) -> Iterator[None]:
+    with tempfile.TemporaryFile() as log:
+        # A session of its own keeps Ctrl-C from it, as from a real adb server. -P ignores the working folder.
+        command = [sys.executable, "-P", "-m", "droidai.virtual.host"]
+        process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, bufsize=0, start_new_session=True
+        )
+        assert process.stdin
+        assert process.stdout
+        try:
+            process.stdin.write(msgspec.json.encode(wiring) + b"\n")
+            if not select.select([process.stdout], [], [], _START_TIMEOUT_S)[0] or not process.stdout.readline():
+                log.seek(0)
+                last_words = log.read().decode(errors="replace").strip().rpartition("\n")[2] or "no answer"
+                raise VirtualUnavailableError(last_words, "Check that programs may run from the temporary folder.")
+            yield
+        finally:
+            process.stdin.close()
+            process.stdout.close()
+            try:
+                process.wait(_STOP_TIMEOUT_S)
+            except subprocess.TimeoutExpired:
+                process.kill()

@@ -1,0 +1,31 @@
+"""What the rack's own process is told. It imports little, so that it starts quickly."""
+
+from msgspec import Struct
+
+
+class PhoneWiring(Struct, frozen=True):
+    root: str
+    shell: str
+    environment: dict[str, str]
+    state: str
+    free_kb: int | None
+    unplug_on: str | None
+
+    @property
+    def socket_path(self) -> str:
+        return f"{self.root}/adbd"
+
+    @property
+    def serial(self) -> str:
+        return f"localfilesystem:{self.socket_path}"
+
+
+class RackWiring(Struct, frozen=True):
+    folder: str
+    adb: str
+    adb_home: str
+    phones: tuple[PhoneWiring, ...]
+
+    @property
+    def socket_path(self) -> str:
+        return f"{self.folder}/adb"

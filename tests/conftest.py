@@ -1,0 +1,90 @@
+import contextlib
+import itertools
+
+import pytest
+
+import droidai
+from droidai.model.samples import demo_model
+from droidai.virtual.requirements import VirtualUnavailableError, find_programs
+
+
+@pytest.fixture(scope="session")
+def adb_key_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("adb-home")
+
+
+@pytest.fixture(autouse=True)
+def isolated(request, tmp_path, monkeypatch, adb_key_folder):
+    """Keeps every test but the `phone` ones away from the user's adb server, caches and network."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("DROIDAI_DEBUG", raising=False)
+    if request.node.get_closest_marker("phone"):
+        return
+    (tmp_path / "cache").mkdir()
+    with contextlib.suppress(OSError):  # Saves making a new adb key for each test.
+        (tmp_path / "cache" / "adb-home").symlink_to(adb_key_folder)
+    monkeypatch.setenv("DROIDAI_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("ADB_SERVER_SOCKET", f"localfilesystem:{tmp_path}/no-server")
+    monkeypatch.setenv("DROIDAI_MAVEN_URL", "unset://no-repository")
+    monkeypatch.setenv("GRADLE_USER_HOME", str(tmp_path / "gradle"))
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    for name in ("ANDROID_SERIAL", "FORCE_COLOR"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def virtual():
+    try:
+        find_programs()
+    except VirtualUnavailableError as error:
+        pytest.skip(error.message)
+
+
+@pytest.fixture
+def save(tmp_path):
+    numbers = itertools.count()
+
+    def save_file(content, name=None):
+        is_text = isinstance(content, str)
+        path = tmp_path / (name or (f"phone{next(numbers)}.toml" if is_text else f"model{next(numbers)}.tflite"))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if is_text else content)
+        return path
+
+    return save_file
+
+
+@pytest.fixture
+def demo(save):
+    return save(demo_model(), "demo.tflite")
+
+
+@pytest.fixture
+def run_one(virtual, save, demo):
+    """Runs one job, on a built-in profile or the text of one, and returns its result."""
+
+    def run(profile, delegate, model=None, exit_code=None, **arguments):
+        phone = save(profile) if "\n" in profile else profile
+        done = droidai.run(save(model) if model else demo, delegates=delegate, virtual=phone, **arguments)
+        (result,) = done.results
+        assert exit_code in (None, done.exit_code), result
+        run.folder = done.folder
+        return result
+
+    return run
+
+
+@pytest.fixture
+def attach(virtual, save, monkeypatch):
+    """Starts phones that outlast a command, and makes their server the one that the environment names."""
+    from droidai.virtual.rack import virtual_rack
+
+    with contextlib.ExitStack() as cleanup:
+
+        def start(*profiles):
+            sources = [str(save(profile)) if "\n" in profile else profile for profile in profiles]
+            rack = cleanup.enter_context(virtual_rack(sources))
+            monkeypatch.setenv("ADB_SERVER_SOCKET", f"localfilesystem:{rack.server.address}")
+            return rack
+
+        yield start

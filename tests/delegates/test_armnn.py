@@ -1,0 +1,54 @@
+import pytest
+
+from droidai.virtual.requirements import SILICON
+from tests.support import reasons, story
+
+GPU_THEN_CPU = {"armnn.backends": "GpuAcc,CpuAcc"}
+
+
+def mali(settings=""):
+    return f'soc = "MT6985"\n[armnn]\n{settings}\n'
+
+
+def test_defaults_to_the_gpu_alone(run_one):
+    result = run_one(mali(), "armnn", exit_code=0)
+
+    assert {op.ran_on for op in result.ops} == {"armnn-GpuAcc"}
+    assert "Cpu" not in (run_one.folder / "jobs/0001/timed/stderr.txt").read_text()
+
+
+@pytest.mark.parametrize(("options", "partitions"), [({}, 8), (GPU_THEN_CPU, 1)])
+def test_refused_layers_reach_the_cpu_through_tflite_or_behind_its_back(run_one, options, partitions):
+    result = run_one(mali('refuse_ops = ["PRELU"]'), "armnn", options=options)
+
+    assert (result.verdict, result.delegated_nodes, len(result.partitions)) == ("partial", 18, partitions)
+    assert reasons(result) == {"unsupported_op": {"PRELU"}}
+
+
+def test_a_missing_gpu_backend_leaves_everything_on_a_cpu_backend(run_one):
+    result = run_one(mali("gpu = false"), "armnn", options=GPU_THEN_CPU, exit_code=1)
+
+    assert "Replacing 25 out of 25" in (run_one.folder / "jobs/0001/timed/stderr.txt").read_text()
+    assert (result.verdict, result.causes) == ("cpu_fallback", ("no_accelerator",))
+    assert "ran on CpuAcc" in story(result)
+
+
+def test_with_no_backend_left_it_is_not_created(run_one):
+    result = run_one(mali("gpu = false"), "armnn", exit_code=1)
+
+    assert (result.verdict, result.causes) == ("cpu_fallback", ("no_accelerator",))
+
+
+def test_asking_for_a_cpu_backend_is_no_fallback(run_one):
+    assert run_one(mali(), "armnn:CpuAcc", exit_code=0).verdict == "cpu"
+
+
+def test_as_an_external_delegate_its_cpuref_default_is_caught(run_one):
+    result = run_one(mali(), f"external:{SILICON / 'libarmnnDelegate.so'}", exit_code=1)
+
+    assert result.verdict == "cpu_fallback"
+    assert "ran on CpuRef" in story(result)
+
+
+def test_skipped_where_the_gpu_is_not_mali(run_one):
+    assert run_one("snapdragon", "armnn").verdict == "skipped"

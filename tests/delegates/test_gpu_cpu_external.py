@@ -1,0 +1,104 @@
+import shutil
+
+import pytest
+
+from droidai.model.samples import demo_model, tiny_model
+from droidai.records.files import NATIVE
+from droidai.virtual.requirements import SILICON
+from tests.support import reasons, story
+
+
+def gpu(settings=""):
+    return f'soc = "SM8650"\n[gpu]\n{settings}\n'
+
+
+@pytest.mark.parametrize("model", [demo_model(), demo_model(fp16_weights=True), tiny_model("int8")], ids=range(3))
+def test_gpu_computes_float_fp16_and_int8(run_one, model):
+    result = run_one(gpu(), "gpu", model, exit_code=0)
+
+    assert (result.verdict, result.output.status) == ("accelerated", "ok")
+
+
+def test_gpu_keeps_one_partition_and_its_advice_works(run_one):
+    limited = run_one(gpu('refuse_ops = ["MAX_POOL_2D"]'), "gpu")
+    advised = run_one(gpu('refuse_ops = ["MAX_POOL_2D"]'), "gpu", options={"max_partitions": 4})
+
+    assert (limited.causes, len(limited.partitions)) == (("unsupported_op", "partition_limit"), 1)
+    assert "max_partitions=4" in story(limited)
+    assert reasons(advised) == {"unsupported_op": {"MAX_POOL_2D"}}
+
+
+def test_opengl_is_still_the_gpu(run_one):
+    result = run_one(gpu("opencl = false"), "gpu", exit_code=0)
+
+    assert (result.verdict, result.causes) == ("accelerated", ())
+    assert "OpenGL" in result.route
+
+
+def test_insisting_on_a_missing_opencl(run_one):
+    result = run_one(gpu("opencl = false"), "gpu", options={"backend": "opencl"}, exit_code=1)
+
+    assert (result.verdict, result.causes) == ("cpu_fallback", ("library_missing",))
+
+
+@pytest.mark.parametrize(
+    ("fault", "verdict", "causes", "output"),
+    [
+        ("compile_fails", "cpu_fallback", ("compile_failed",), "ok"),
+        ("execution_fails", "failed", ("execution_failed",), "unchecked"),
+        ("zeros", "accelerated", (), "wrong"),
+        ("nan", "accelerated", (), "wrong"),
+    ],
+)
+def test_gpu_faults(run_one, fault, verdict, causes, output):
+    result = run_one(gpu(f'fault = "{fault}"'), "gpu", exit_code=1)
+
+    assert (result.verdict, result.causes, result.output.status) == (verdict, causes, output)
+
+
+def test_a_runtime_without_the_gpu_library_is_not_mixed_with_another_release(run_one):
+    result = run_one(gpu(), "gpu", runtime=SILICON / "libtensorflowlite_jni.so", exit_code=3)
+
+    assert (result.verdict, result.causes) == ("unknown", ("library_missing",))
+    assert "second --runtime" in story(result)
+
+
+def test_cpu_runs_on_xnnpack(run_one):
+    result = run_one(gpu(), "cpu", options={"threads": 2}, exit_code=0)
+
+    assert (result.verdict, result.delegated_nodes, result.latency_ms.cpu_p50) == ("cpu", 0, None)
+    assert "TfLiteXNNPackDelegate" in (run_one.folder / "jobs/0001/timed/stderr.txt").read_text()
+
+
+def test_xnnpack_takes_what_the_accelerator_leaves(run_one):
+    run_one(gpu('refuse_ops = ["PRELU"]'), "gpu")
+
+    assert "TfLiteXNNPackDelegate" in (run_one.folder / "jobs/0001/probe/events.jsonl").read_text()
+
+
+def test_external_delegate_with_an_awkward_path_and_options(run_one, tmp_path):
+    library = tmp_path / "my, 'own' $(touch x) 委托.so"
+    shutil.copy(SILICON / "libarmnnDelegate.so", library)
+    hostile = "Cpu'; touch pwned; echo \"$HOME`id`"
+
+    result = run_one('soc = "MT6985"\n[armnn]\n', f"external:{library}", options={"backends": f"GpuAcc,{hostile}"})
+
+    assert {op.ran_on for op in result.ops} == {"external"}
+    assert f"unknown backend {hostile}\n" in (run_one.folder / "jobs/0001/timed/stderr.txt").read_text()
+
+
+def test_a_library_for_another_abi_is_refused_before_running(run_one, tmp_path):
+    shutil.copy(NATIVE / "arm64-v8a" / "runner", tmp_path / "libarmnnDelegate.so")
+
+    result = run_one('soc = "MT6985"\n', "armnn", sdk=tmp_path / "libarmnnDelegate.so", exit_code=3)
+
+    assert "it has it for arm64-v8a" in story(result)
+
+
+def test_a_library_aligned_for_smaller_pages_is_refused(run_one):
+    if "x86_64" not in str(SILICON):
+        pytest.skip("only the x86-64 stand-ins are aligned to 4 KB")
+
+    result = run_one('soc = "SM8750"\n[phone]\npage_size = 16384\n', "cpu", exit_code=3)
+
+    assert "aligned to 4 KB, and this phone has 16 KB pages" in story(result)

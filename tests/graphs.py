@@ -1,0 +1,71 @@
+"""Models with the shapes of trouble that the tests need."""
+
+from droidai.model.build import ModelBuilder
+from droidai.model.layers import Layers
+from droidai.model.schema import schema
+
+SHAPE = [1, 8, 8, 4]
+
+
+def _start():
+    model = ModelBuilder()
+    layers = Layers(model.main)
+    return model, layers, layers.conv(layers.input(SHAPE), 4)
+
+
+def with_op(name, options=None):
+    """CONV_2D, the op, CONV_2D."""
+    model, layers, features = _start()
+    model.main.output(layers.conv(layers.op(name, [features], options=options), 4))
+    return model.to_bytes()
+
+
+def with_gelu():
+    return with_op("GELU", schema.GeluOptionsT())
+
+
+def with_dynamic_tensor():
+    """The size of TILE's output depends on an input."""
+    model, layers, features = _start()
+    counts = layers.graph.op("ADD", [layers.graph.input([4], "int32"), layers.integers([1] * 4)], [layers.graph.tensor([4], "int32")], schema.AddOptionsT())
+    model.main.output(layers.op("TILE", [features, counts]))
+    return model.to_bytes()
+
+
+def with_computed_reshape():
+    """TFLite works RESHAPE's shape out at load, but NNAPI wants it in the file."""
+    model, layers, features = _start()
+    shape = layers.graph.op("SHAPE", [features], [layers.graph.tensor([4], "int32")], schema.ShapeOptionsT(outType=2))
+    model.main.output(layers.conv(layers.op("RESHAPE", [features, shape]), 4))
+    return model.to_bytes()
+
+
+def with_branches():
+    """An IF, with PRELU in one branch only."""
+    model, layers, features = _start()
+    for name in ("then", "else"):
+        branch = Layers(model.add_subgraph(name))
+        result = branch.conv(branch.input(SHAPE), 4)
+        branch.graph.output(branch.prelu(result) if name == "then" else result)
+    options = schema.IfOptionsT(thenSubgraphIndex=1, elseSubgraphIndex=2)
+    chosen = layers.op("IF", [layers.graph.input([1], "bool"), features], layers.activation(SHAPE), options=options)
+    model.main.output(chosen)
+    return model.to_bytes()
+
+
+def scaled_by(factor):
+    """Files that differ in one weight, and so have one size."""
+    model = ModelBuilder()
+    graph = model.main
+    sources = [graph.input([4]), graph.constant([factor], "float32")]
+    graph.output(graph.op("MUL", sources, [graph.tensor([4])], schema.MulOptionsT()))
+    return model.to_bytes()
+
+
+def with_several_inputs():
+    model = ModelBuilder()
+    graph = model.main
+    graph.output(graph.op("SUB", [graph.input([2]), graph.input([2])], [graph.tensor([2])], schema.SubOptionsT()))
+    words = graph.input([3], "string")
+    graph.output(graph.op("RESHAPE", [words, graph.constant([1, 3], "int32")], [graph.tensor([1, 3], "string")]))
+    return model.to_bytes()

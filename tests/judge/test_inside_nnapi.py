@@ -1,0 +1,130 @@
+"""Fallbacks that only logcat shows: TFLite's plan says that every op is delegated."""
+
+import re
+
+import pytest
+
+import droidai
+from droidai.model.samples import tiny_model
+from tests.support import nnapi_profile, reasons, story
+
+MAY_USE_CPU = {"allow_cpu": True}
+REFUSES_POOL = 'refuse_ops = ["MAX_POOL_2D"]'
+
+
+def edit_log(folder, role, change):
+    log = folder / f"jobs/0001/{role}/logcat.txt"
+    log.write_text(change(log.read_text()))
+    return droidai.report(folder).results[0]
+
+
+@pytest.mark.parametrize("api_level", [29, 30, 31, 34])
+def test_refused_ops_go_to_the_reference_device(run_one, api_level):
+    result = run_one(nnapi_profile(29, api_level, REFUSES_POOL), "nnapi", options=MAY_USE_CPU)
+
+    assert "Replacing 25 out of 25" in (run_one.folder / "jobs/0001/timed/stderr.txt").read_text()
+    assert (result.verdict, result.causes, result.delegated_nodes) == ("partial", ("unsupported_op",), 22)
+    assert reasons(result) == {"unsupported_op": {"MAX_POOL_2D"}}
+    quoted = next(finding for finding in result.findings if finding.file)
+    assert "nnapi-reference" in (run_one.folder / quoted.file).read_text().splitlines()[quoted.line - 1]
+
+
+def test_an_old_hal_is_computed_here_too(run_one):
+    result = run_one(nnapi_profile(28), "nnapi", options=MAY_USE_CPU)
+
+    assert reasons(result) == {"hal_version_mismatch": {"PRELU"}}
+
+
+@pytest.mark.parametrize("api_level", [27, 28])
+def test_android_8_and_9_always_may_fall_back(run_one, api_level):
+    result = run_one(nnapi_profile(27, api_level, 'refuse_ops = ["ADD"]'), "nnapi", tiny_model("float32"))
+
+    assert [op.ran_on for op in result.ops] == ["mtk-neuron", "mtk-neuron", "cpu"]
+    assert (result.verdict, result.causes) == ("partial", ("unsupported_op",))
+
+
+def test_android_9_with_no_driver(run_one):
+    result = run_one('soc = "MT6763"\napi_level = 28\n', "nnapi", tiny_model("float32"), exit_code=1)
+
+    assert (result.verdict, result.causes) == ("cpu_fallback", ("no_accelerator",))
+
+
+@pytest.mark.parametrize("api_level", [30, 34])
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        ('fault = "compile_fails"', "compile_failed"),
+        ('fault = "execution_fails"', "execution_failed"),
+        ('fault = "driver_dies"', "driver_died"),
+        ('fault = "query_fails"', "compile_failed"),
+        ("slower_than_cpu = true", "no_accelerator"),
+    ],
+)
+def test_the_call_succeeds_and_the_cpu_did_everything(run_one, api_level, setting, cause):
+    result = run_one(nnapi_profile(30, api_level, setting), "nnapi", options=MAY_USE_CPU, exit_code=1)
+
+    assert (result.verdict, result.causes, result.delegated_nodes) == ("cpu_fallback", (cause,), 0)
+    assert result.output.status == "ok"
+
+
+def test_without_logcat_a_possible_fallback_never_passes(run_one):
+    result = run_one(nnapi_profile(phone="logcat = false"), "nnapi", options=MAY_USE_CPU, exit_code=3)
+
+    assert (result.verdict, result.delegated_nodes, result.accelerated_share) == ("unknown", None, None)
+    assert "logcat does not show" in story(result)
+
+
+def test_a_dropped_line_never_passes(run_one):
+    run_one(nnapi_profile(extra=REFUSES_POOL), "nnapi", options=MAY_USE_CPU)
+
+    result = edit_log(run_one.folder, "probe", lambda log: re.sub(r".*\(nnapi-reference\)\n", "", log))
+
+    assert result.verdict == "unknown"
+
+
+def test_lines_that_chatty_folded_are_added_back(run_one):
+    from droidai.model.build import ModelBuilder
+    from droidai.model.layers import Layers
+
+    model = ModelBuilder()
+    layers = Layers(model.main)
+    features = layers.input([1, 4, 4, 2])
+    for _ in range(5):
+        features = layers.conv(features, 2)
+    model.main.output(layers.pool(features))
+    whole = run_one(nnapi_profile(30, 30, REFUSES_POOL), "nnapi", model.to_bytes(), options=MAY_USE_CPU)
+
+    def fold(log):
+        repeated = r"((.* I) ExecutionPlan: .*\(CONV_2D\).*\n)(?:.*\(CONV_2D\).*\n){3}"
+        folded, count = re.subn(repeated, r"\1\2 chatty  : uid=2000(shell) runner identical 3 lines\n", log, count=1)
+        assert count == 1
+        return folded
+
+    assert edit_log(run_one.folder, "probe", fold).ops == whole.ops
+
+
+def test_another_app_s_errors_are_not_this_run_s(run_one):
+    run_one(nnapi_profile(), "nnapi", options=MAY_USE_CPU)
+    noise = "01-02 03:04:05.678     1     1 E Manager : IPreparedModel::execute(...) error: DEAD_OBJECT\n"
+
+    result = edit_log(run_one.folder, "timed", lambda log: noise + log)
+
+    assert (result.verdict, result.causes) == ("accelerated", ())
+
+
+def test_errors_in_some_inferences_only_do_not_pass(run_one):
+    run_one(nnapi_profile(), "nnapi", options=MAY_USE_CPU)
+
+    def add_error(log):
+        return log + re.search(r"(.* )I ExecutionPlan", log)[1] + "E Manager : IBurst::execute(...) error: lost\n"
+
+    result = edit_log(run_one.folder, "timed", add_error)
+
+    assert (result.verdict, result.causes, result.accelerated_share) == ("partial", ("execution_failed",), 0)
+
+
+def test_among_several_drivers_the_log_names_the_one_that_ran(run_one):
+    result = run_one("dimensity", "nnapi")
+
+    assert {op.ran_on for op in result.ops} == {"mtk-neuron_shim"}
+    assert "findBestDevice" not in (run_one.folder / "jobs/0001/timed/logcat.txt").read_text()

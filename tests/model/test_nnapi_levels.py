@@ -1,0 +1,64 @@
+"""The computed level of each op, against what TFLite's real NNAPI delegate takes."""
+
+import pytest
+
+from droidai.device.session import Invocation, Session
+from droidai.model.build import ModelBuilder
+from droidai.model.layers import Layers
+from droidai.model.one_op import CATALOGUE
+from droidai.records.events import Accepted, DelegateOutcome, Kernel
+from droidai.records.levels import HAL_OF_LEVEL
+from droidai.records.progress import Progress
+from droidai.toolchain.elf import read_library
+from droidai.virtual.requirements import ABI
+from droidai.workflows.payload import LibraryBundler, Payload
+from tests.support import nnapi_profile, shared
+
+
+def every_op():
+    model, names = ModelBuilder(), []
+    for one_op in CATALOGUE:
+        for dtype in one_op.dtypes:
+            one_op.add_to(Layers(model.main, dtype))
+            names.append(f"{one_op.name} {dtype}")
+    return model.to_bytes(), names
+
+
+def probe(rack, payload):
+    """Placement only, since the stand-in driver accepts far more ops here than it can compute."""
+    runtime = LibraryBundler().bundle([read_library(rack.runtime[0])])
+    settings = [("runtime", runtime.path(rack.runtime[0].name)), *payload.settings]
+    settings += [("delegate", "nnapi"), ("max_partitions", "0"), ("probe", "1"), ("invoke", "0")]
+    with Session(rack.select([])[0].link, "phone", ABI, Progress()) as session:
+        session.stage([runtime, payload.weights, payload.inputs])
+        process = session.run(Invocation("run", settings), 60)
+    assert process.succeeded, process.stderr
+    assert process.events.last(DelegateOutcome).outcome == "applied", process.stderr
+    return process.events
+
+
+@pytest.mark.parametrize("level", HAL_OF_LEVEL)
+def test_every_op_of_the_catalogue(attach, save, tmp_path, level):
+    content, names = every_op()
+    payload = Payload.prepare(save(content), None, tmp_path)
+    # On Android 10 TFLite builds HARD_SWISH from older ops, so that validation alone decides.
+    rack = attach(nnapi_profile(level, 29 if level <= 29 else 34, "accept_all = true"))
+
+    events = probe(rack, payload)
+
+    taken = {names[node] for kernel in events.all(Kernel) if kernel.delegated for node in kernel.nodes}
+    computed = {names[op.index] for op in payload.model.summary.ops if op.nnapi_level and op.nnapi_level <= level}
+    assert taken == computed
+    assert 30 < len(taken) < len(names)
+
+
+@pytest.mark.parametrize("level", [27, 28, 29, 30])
+@pytest.mark.parametrize("name", ["hand_recrop", "face_landmark", "face_detection_full_range_sparse"])
+def test_real_models(attach, tmp_path, name, level):
+    payload = Payload.prepare(shared(f"models/{name}.tflite"), None, tmp_path)
+    rack = attach(nnapi_profile(level, extra="accept_all = true"))
+
+    accepted = set(probe(rack, payload).last(Accepted).nodes)
+
+    working = [op for op in payload.model.summary.ops if not op.constant]
+    assert [op.index in accepted for op in working] == [bool(op.nnapi_level and op.nnapi_level <= level) for op in working]

@@ -1,0 +1,87 @@
+"""Helpers that several test modules share."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+FIXTURES = ROOT / "fixtures"
+DROIDAI = [sys.executable, "-m", "droidai"]
+
+
+def shared(relative):
+    """Real models and device dumps that are kept beside the checkout, not in it."""
+    path = ROOT.parent / "shared" / relative
+    if not path.exists():
+        pytest.skip(f"../shared/{relative} is not here")
+    return path
+
+
+def cli(*arguments, env=None):
+    done = subprocess.run(
+        [*DROIDAI, *map(os.fspath, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=200,
+        env={**os.environ, **(env or {})},
+        check=False,
+    )
+    assert "Traceback" not in done.stderr
+    assert "bug in droidai" not in done.stderr
+    return done
+
+
+def cli_json(*arguments, env=None):
+    done = cli(*arguments, "--json", env=env)
+    return done.returncode, json.loads(done.stdout)
+
+
+def wait_until(condition, timeout_s=30):
+    deadline = time.monotonic() + timeout_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+    return value
+
+
+def processes_mentioning(text):
+    """Command lines of the live processes that have this text in their arguments or environment."""
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            command = (process / "cmdline").read_bytes()
+            if os.fsencode(text) in command + (process / "environ").read_bytes():
+                found.append(command.replace(b"\0", b" ").decode(errors="replace"))
+        except OSError:
+            continue
+    return found
+
+
+def phone_root(rack, name):
+    serial = next(serial for serial, each in rack.names.items() if each == name)
+    return Path(serial.removeprefix("localfilesystem:")).parent
+
+
+def reasons(result):
+    """The op types on the CPU, by reason."""
+    grouped = {}
+    for op in result.ops:
+        if op.reason:
+            grouped.setdefault(op.reason, set()).add(op.type)
+    return grouped
+
+
+def story(result):
+    return " ".join(f"{finding.meaning or ''} {finding.evidence} {finding.advice or ''}" for finding in result.findings)
+
+
+def nnapi_profile(level=31, api_level=34, extra="", driver="mtk-neuron", phone=""):
+    return (
+        f'soc = "MT6893"\napi_level = {api_level}\n[phone]\n{phone}\n'
+        f'[nnapi]\ndriver = "{driver}"\nfeature_level = {level}\n{extra}\n'
+    )
