@@ -42,7 +42,9 @@ def build_runner(target: AndroidTarget, source: Path, output: Path) -> None:
         zig(
             *("ld.lld", "-pie", "--dynamic-linker", target.linker, "--no-undefined", "--strip-all"),
             *("-z", f"max-page-size={_PAGE_SIZE}", "-z", "now", "-z", "relro", "-z", "noexecstack"),
-            *("--hash-style=both", *sorted(work.glob("*.o")), *libraries, "-o", output),
+            *("--hash-style=both", "-o", str(output)),
+            *sorted(work.glob("*.o")),
+            *libraries,
             cwd=work,
         )
 

@@ -8,6 +8,12 @@ from droidai.model.samples import demo_model
 from droidai.virtual.requirements import VirtualUnavailableError, find_programs
 
 
+def pytest_addoption(parser):
+    parser.addoption("--sysroot", help="An Android system image's files, to run the Android runners under qemu.")
+    parser.addoption("--runtime", action="append", default=[], help="A TFLite AAR, for --sysroot and -m phone.")
+    parser.addoption("--sdk", action="append", default=[], help="Vendor files, for -m phone.")
+
+
 @pytest.fixture(scope="session")
 def adb_key_folder(tmp_path_factory):
     return tmp_path_factory.mktemp("adb-home")

@@ -27,7 +27,12 @@ def with_gelu():
 def with_dynamic_tensor():
     """The size of TILE's output depends on an input."""
     model, layers, features = _start()
-    counts = layers.graph.op("ADD", [layers.graph.input([4], "int32"), layers.integers([1] * 4)], [layers.graph.tensor([4], "int32")], schema.AddOptionsT())
+    counts = layers.graph.op(
+        "ADD",
+        [layers.graph.input([4], "int32"), layers.integers([1] * 4)],
+        [layers.graph.tensor([4], "int32")],
+        schema.AddOptionsT(),
+    )
     model.main.output(layers.op("TILE", [features, counts]))
     return model.to_bytes()
 
@@ -50,6 +55,23 @@ def with_branches():
     options = schema.IfOptionsT(thenSubgraphIndex=1, elseSubgraphIndex=2)
     chosen = layers.op("IF", [layers.graph.input([1], "bool"), features], layers.activation(SHAPE), options=options)
     model.main.output(chosen)
+    return model.to_bytes()
+
+
+def with_loop():
+    """A WHILE that runs CONV_2D and PRELU three times."""
+    model, layers, features = _start()
+    condition, body = model.add_subgraph("condition"), Layers(model.add_subgraph("body"))
+    sources = [condition.input([1], "int32"), condition.constant([3], "int32")]
+    condition.input(SHAPE)
+    condition.output(condition.op("LESS", sources, [condition.tensor([1], "bool")]))
+    sources = [body.graph.input([1], "int32"), body.integers([1])]
+    count = body.graph.op("ADD", sources, [body.graph.tensor([1], "int32")], schema.AddOptionsT())
+    body.graph.output(count, body.prelu(body.conv(body.input(SHAPE), 4)))
+    results = [layers.graph.tensor([1], "int32"), layers.activation(SHAPE)]
+    options = schema.WhileOptionsT(condSubgraphIndex=1, bodySubgraphIndex=2)
+    layers.op("WHILE", [layers.integers([0]), features], *results, options=options)
+    model.main.output(results[1])
     return model.to_bytes()
 
 

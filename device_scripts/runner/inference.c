@@ -133,6 +133,12 @@ static bool infer(Interpreter *interpreter) {
            measure(interpreter, "measure", argument_int("min_runs", runs), runs, budget_ms);
 }
 
+static void read_plan(const Session *session) {
+    if (!session->probing) return;
+    event_step("read_plan");
+    probe_report(session->xnnpack.delegate);
+}
+
 static void close_session(Session *session) {
     event_step("close");
     tflite.InterpreterDelete(session->interpreter);  // Before its delegates.
@@ -147,11 +153,11 @@ bool inference_run(void) {
 
     Session session = {.threads = argument_int("threads", 0), .probing = argument_int("probe", 0)};
     if (!load(&session)) return false;
-    if (session.probing) {
-        event_step("read_plan");
-        probe_report(session.xnnpack.delegate);
+    read_plan(&session);
+    if (argument_int("invoke", 1)) {
+        if (!infer(session.interpreter)) return false;
+        read_plan(&session);  // Control flow can undo a delegate in the middle of an inference.
     }
-    if (argument_int("invoke", 1) && !infer(session.interpreter)) return false;
     close_session(&session);
     return true;
 }

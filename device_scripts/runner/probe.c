@@ -13,6 +13,9 @@ static GetNodeFunction get_node;
 
 static int remember_subgraph(Context *context, Delegate *self) {
     (void)self;
+    for (int i = 0; i < subgraph_count; i++) {
+        if (subgraphs[i] == context) return STATUS_OK;  // Control flow makes TFLite apply its delegates again.
+    }
     subgraphs = realloc(subgraphs, (size_t)(subgraph_count + 1) * sizeof *subgraphs);
     if (!subgraphs) return STATUS_ERROR;
     subgraphs[subgraph_count++] = context;

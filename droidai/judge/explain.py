@@ -37,7 +37,8 @@ def explain(case: Case, placement: Placement) -> list[Finding]:
         evidence = f"NNAPI chose its CPU for {tally(grouped['no_accelerator'])}: no driver claims to be faster."
         findings.append(Finding("no_accelerator", evidence, "Force a driver with --delegate nnapi:NAME."))
     if grouped["compile_failed"] and "compile_failed" not in explained:
-        findings += [signal.finding() for signal in case.heard("nnapi.query_failed", role="probe")[:1]]
+        signals = case.heard("tflite.plan_restored") + case.heard("nnapi.query_failed", role="probe")
+        findings += [signal.finding() for signal in signals[:1]]
     return list(dict.fromkeys(findings))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from droidai.judge.case import Case
-from droidai.records.events import Accepted, DelegateOutcome, Kernel, Loaded, PlanComplete
+from droidai.records.events import Accepted, DelegateOutcome, Loaded
 from droidai.records.model import Op, OpKey
 from droidai.records.results import CPU, Finding, Reason
 
@@ -76,11 +76,10 @@ def _all_in_one(case: Case, delegated: bool) -> Placement:
 
 def _from_plan(case: Case) -> Placement | None:
     events = case.probe.events if case.probe else None
-    complete = events.last(PlanComplete) if events else None
-    if not events or not complete or complete.subgraphs != len(case.model.subgraphs):
+    kernels, subgraphs = (events and events.last_plan()) or ([], 0)
+    if not events or subgraphs != len(case.model.subgraphs):
         return None
     ops = {(case.model.subgraphs.index(op.subgraph), op.index): op for op in case.model.ops}
-    kernels = events.all(Kernel)
     if sorted((kernel.subgraph, node) for kernel in kernels for node in kernel.nodes) != sorted(ops):
         return None
 
@@ -102,7 +101,10 @@ def _count_from_stderr(case: Case) -> int | None:
     claims = [signal.match.fields for signal in case.heard("tflite.replacing", stream="stderr")]
     if not claims or not case.timed.events.last(Loaded):
         return None
-    return sum(int(claim["nodes"]) for claim in claims if claim.get("delegate") != _XNNPACK)
+    # Control flow repeats the lines, and older releases do not say which subgraph each is about.
+    latest = {claim.get("subgraph"): int(claim["nodes"]) for claim in claims if claim.get("delegate") != _XNNPACK}
+    ambiguous = len(case.model.subgraphs) > 1 and None in latest
+    return None if ambiguous or case.heard("tflite.plan_restored") else sum(latest.values())
 
 
 def _from_count(case: Case, counted: int | None, disagrees: bool) -> Placement:

@@ -134,6 +134,8 @@ def _no_nnapi_accelerator(case: Case) -> list[Finding]:
 def _own_reason(case: Case, placement: Placement, op: Op, lost_to_fp16_limit: bool) -> Reason | None:
     # With fp16 or sparse weights, one op that the driver refuses makes the NNAPI delegate give up all the others.
     gave_up = case.uses_nnapi and not placement.delegated and (case.model.fp16_weights or case.model.sparse_weights)
+    if op.key in placement.accepted and case.heard("tflite.plan_restored") and not case.delegate_failed:
+        return "compile_failed"  # When control flow had the delegate applied again.
     if op.key in placement.accepted:
         return "all_or_nothing" if gave_up else "partition_limit"
     if op.runtime_shape:

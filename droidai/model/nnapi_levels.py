@@ -127,6 +127,11 @@ def _pad(node: Node) -> Conditions:
     yield len(node.inputs) == 3, HAL_1_2
 
 
+def _squeeze(node: Node) -> Conditions:
+    yield not node.options.get("squeezeDims"), HAL_1_2
+    yield node.input(0).dtype == "int8", HAL_1_3  # For older drivers the delegate converts other ops' int8, not this.
+
+
 def _arg_extreme(node: Node) -> Conditions:
     axis = node.input(1)
     yield node.output.dtype != "int32", NEVER
@@ -243,7 +248,7 @@ _GROUPED_RULES = {
     "SPLIT": _Rule(3, HAL_1_2, _CASTABLE, _needs_constant(0), 1),
     "SPLIT_V": _Rule(2, HAL_1_3, _NUMERIC, _split_v),
     "SQUARED_DIFFERENCE": _Rule(2, HAL_1_1, _types("float32", uint8=HAL_1_2, int8=HAL_1_3, int32=HAL_1_3), _at_most_4d),
-    "SQUEEZE": _Rule(1, HAL_1_1, conditions=lambda n: [(not n.options.get("squeezeDims"), HAL_1_2)]),
+    "SQUEEZE": _Rule(1, HAL_1_1, conditions=_squeeze),
     "STRIDED_SLICE": _Rule(2, HAL_1_1, _REAL),
     "SUB": _Rule(3, HAL_1_1, _QUANTISED_FROM_1_2 | _types(int32=HAL_1_3), _arithmetic),
     "SVDF": _Rule(1, HAL_1_1, _FLOAT, _never_if(lambda n: len(n.inputs) != 5), 1),

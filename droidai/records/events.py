@@ -10,66 +10,66 @@ class _Event(Struct, frozen=True, tag_field="event"):
     pass
 
 
-class Start(_Event, tag="start"):
+class Start(_Event, frozen=True, tag="start"):
     pid: int
 
 
-class Step(_Event, tag="step"):
+class Step(_Event, frozen=True, tag="step"):
     name: str
 
 
-class RuntimeLoaded(_Event, tag="runtime"):
+class RuntimeLoaded(_Event, frozen=True, tag="runtime"):
     version: str
 
 
-class Error(_Event, tag="error"):
+class Error(_Event, frozen=True, tag="error"):
     code: str
     message: str
 
 
-class DelegateOutcome(_Event, tag="delegate"):
+class DelegateOutcome(_Event, frozen=True, tag="delegate"):
     outcome: Literal["applied", "not_applied", "not_created"]
     status: int
 
 
-class Accepted(_Event, tag="accepted"):
+class Accepted(_Event, frozen=True, tag="accepted"):
     subgraph: int
     nodes: tuple[int, ...]
     partitions: int
 
 
-class Kernel(_Event, tag="kernel"):
+class Kernel(_Event, frozen=True, tag="kernel"):
     subgraph: int
     nodes: tuple[int, ...]
     name: str = ""
     delegated: bool = False
 
 
-class PlanComplete(_Event, tag="plan_complete"):
+class PlanComplete(_Event, frozen=True, tag="plan_complete"):
     subgraphs: int
 
 
-class Loaded(_Event, tag="loaded"):
+class Loaded(_Event, frozen=True, tag="loaded"):
     ns: int
 
 
-class Timings(_Event, tag="timings"):
+class Timings(_Event, frozen=True, tag="timings"):
     phase: str
     ns: tuple[int, ...]
 
 
-class Output(_Event, tag="output"):
+class Output(_Event, frozen=True, tag="output"):
     index: int
 
 
-class DeviceListed(_Event, tag="nnapi_device"):
+class DeviceListed(_Event, frozen=True, tag="nnapi_device"):
     name: str
     version: str
     type: int
     feature_level: int
 
 
-class End(_Event, tag="end"):
+class End(_Event, frozen=True, tag="end"):
     pass
 
 
@@ -112,6 +112,16 @@ class Events:
     def last_step(self) -> str | None:
         step = self.last(Step)
         return step.name if step else None
+
+    def last_plan(self) -> tuple[list[Kernel], int] | None:
+        """The kernels of the last reading that was finished, and how many subgraphs it covered."""
+        plan, kernels = None, []
+        for event in self._events:
+            if isinstance(event, Kernel):
+                kernels.append(event)
+            elif isinstance(event, PlanComplete):
+                plan, kernels = (kernels, event.subgraphs), []
+        return plan
 
     def timings_ns(self, phase: str) -> tuple[int, ...]:
         return next((timings.ns for timings in self.all(Timings) if timings.phase == phase), ())

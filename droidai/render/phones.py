@@ -11,7 +11,7 @@ from droidai.records.levels import HAL_OF_LEVEL
 from droidai.records.phone import Health
 from droidai.records.results import Result
 from droidai.render.results import show_details
-from droidai.render.screen import SIMULATED_NOTE, Screen, phone_name, safe
+from droidai.render.screen import SIMULATED_NOTE, Cell, Screen, phone_name, safe
 
 _THERMAL_STATUSES = ("none", "light", "moderate", "severe", "critical", "emergency", "shutdown")
 _STATUS_STYLES = {"works": "green", "wrong": "red", "failed": "red", "untested": "magenta"}
@@ -67,7 +67,7 @@ def _health(health: Health) -> str:
 
 def show_checkup(screen: Screen, accelerators: Sequence[Accelerator], results: Sequence[Result]) -> None:
     phones = {result.device.serial: result.device for result in results}
-    rows = [
+    rows: list[list[Cell]] = [
         [
             phone_name(each.serial, phones[each.serial].simulated),
             phones[each.serial].soc or "?",

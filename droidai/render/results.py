@@ -54,8 +54,10 @@ def show_details(screen: Screen, result: Result, name_model: bool, every_op: boo
         _show_finding(screen, finding)
     if _is_slower(result):
         screen.line("Slower than the CPU alone.", 2)
-    for advice in dict.fromkeys(finding.advice for finding in result.findings if finding.advice):
-        screen.line(Text.assemble(("Advice: ", "cyan"), safe(advice)), 2)
+    advices = dict.fromkeys(finding.advice for finding in result.findings if finding.advice)
+    for advice in advices:
+        if not any(other != advice and advice.lower() in other.lower() for other in advices):
+            screen.line(Text.assemble(("Advice: ", "cyan"), safe(advice)), 2)
     if every_op and result.ops:
         _show_ops(screen, result)
 

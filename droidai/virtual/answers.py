@@ -77,4 +77,5 @@ def _manifest(nnapi: Nnapi) -> str:
     aidl = nnapi.feature_level > _LAST_HIDL_LEVEL
     version, prefix = (f"<version>{hal[-1]}</version>", "") if aidl else ("", f"@{hal}::")
     names = "".join(f"<fqname>{prefix}IDevice/{name}</fqname>" for name in (*nnapi.idle_drivers, nnapi.driver))
-    return f'<manifest><hal format="{"aidl" if aidl else "hidl"}"><name>{_PACKAGE}</name>{version}{names}</hal></manifest>\n'
+    transport = "aidl" if aidl else "hidl"
+    return f'<manifest><hal format="{transport}"><name>{_PACKAGE}</name>{version}{names}</hal></manifest>\n'

@@ -102,8 +102,8 @@ class Bench:
         cache = cache_settings(request, launch, CACHE_FOLDER, self._cache_token(on_accelerator))
         timed = processes["timed"] = process(f"timing {title}", [*on_accelerator, *cache, *_TIMING])
         if timed.events.last(Loaded):
-            # One inference shows NNAPI's own fallbacks, but a crash or a hang need not be repeated.
-            invoke = launch.verbose_nnapi and timed.succeeded
+            # NNAPI and control flow can fall back in an inference, but a crash or a hang need not be repeated.
+            invoke = timed.succeeded and (launch.verbose_nnapi or len(payload.model.summary.subgraphs) > 1)
             settings = [*on_accelerator, ("probe", "1"), ("invoke", str(int(invoke))), ("outputs", "0")]
             processes["probe"] = process(f"reading the plan of {title}", settings, launch.verbose_nnapi)
 

@@ -124,4 +124,5 @@ def _run_task(bench: Bench, task: _Task) -> Job:
 
 
 def _not_reached(visit: Visit) -> Job:
-    return Job(JobRecord(visit.phone, obstacle=visit.error and Obstacle(visit.error.message, visit.error.fix)))
+    obstacle = Obstacle(visit.error.message, visit.error.fix) if visit.error else None
+    return Job(JobRecord(visit.phone, obstacle=obstacle))

@@ -122,15 +122,24 @@ def test_a_computed_shape_is_told_apart_from_an_unsupported_op(run_one):
 
 
 def test_every_subgraph_is_placed(run_one):
-    result = run_one(nnapi_profile(28), "nnapi", graphs.with_branches())
+    result = run_one(nnapi_profile(28), "nnapi", graphs.with_loop())
 
     assert [(op.subgraph, op.type, op.ran_on, op.reason) for op in result.ops] == [
         (0, "CONV_2D", "mtk-neuron", None),
-        (0, "IF", "cpu", "unsupported_op"),
-        (1, "CONV_2D", "mtk-neuron", None),
-        (1, "PRELU", "cpu", "hal_version_mismatch"),
+        (0, "WHILE", "cpu", "unsupported_op"),
+        (1, "LESS", "cpu", "hal_version_mismatch"),
+        (2, "ADD", "cpu", "hal_version_mismatch"),
         (2, "CONV_2D", "mtk-neuron", None),
+        (2, "PRELU", "cpu", "hal_version_mismatch"),
     ]
+    assert (result.verdict, result.output.status) == ("partial", "ok")
+
+
+def test_tflite_s_own_failure_to_run_nnapi_inside_an_if(run_one):
+    result = run_one(nnapi_profile(), "nnapi", graphs.with_branches(), exit_code=1)
+
+    assert (result.verdict, result.causes) == ("failed", ("execution_failed",))
+    assert "(IF) failed to invoke" in story(result)
 
 
 @pytest.mark.parametrize(

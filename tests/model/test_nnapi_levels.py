@@ -17,6 +17,8 @@ from tests.support import nnapi_profile, shared
 
 def every_op():
     model, names = ModelBuilder(), []
+    for _ in range(3):  # For TRANSPOSE_CONV the delegate looks at the type of tensor 2, where it means input 2.
+        Layers(model.main, "int8").activation([1])
     for one_op in CATALOGUE:
         for dtype in one_op.dtypes:
             one_op.add_to(Layers(model.main, dtype))
@@ -61,4 +63,6 @@ def test_real_models(attach, tmp_path, name, level):
     accepted = set(probe(rack, payload).last(Accepted).nodes)
 
     working = [op for op in payload.model.summary.ops if not op.constant]
-    assert [op.index in accepted for op in working] == [bool(op.nnapi_level and op.nnapi_level <= level) for op in working]
+    assert [op.index in accepted for op in working] == [
+        bool(op.nnapi_level and op.nnapi_level <= level) for op in working
+    ]

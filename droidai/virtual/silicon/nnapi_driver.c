@@ -50,6 +50,8 @@ static int64_t level_of(const NnModel *model, const Operation *operation) {
 
 bool device_supports(const Device *device, const NnModel *model, const Operation *operation) {
     if (device->idle || level_of(model, operation) > device->level) return false;
+    // Without a zero point, int8 is a type that operations read but none writes.
+    if (model->operands[operation->output].kind == TENSOR_SYMMETRIC_INT8) return false;
     if (!can_compute(model, operation) && !setting_number("nnapi", "accept_all")) return false;
     if (device->type == DEVICE_CPU) return true;
     if (setting_number("nnapi", "int8_only") && !is_quantised(&model->operands[operation->output])) return false;

@@ -1,0 +1,46 @@
+"""What a repeat run sends, and how many adb requests one runner process takes."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import droidai
+from benchmarks.goal import Goal
+from droidai.device.adb import AdbServer, Connection, Link
+from droidai.device.session import Invocation, Session
+from droidai.model.samples import demo_model
+from droidai.records.progress import Progress
+from droidai.toolchain.runtime import Runtime
+from droidai.virtual.rack import virtual_rack
+from droidai.virtual.requirements import ABI
+from droidai.workflows.payload import LibraryBundler, Payload
+
+
+class _CountingServer(AdbServer):
+    requests = 0
+
+    def connect(self, doing: str) -> Connection:
+        self.requests += 1
+        return super().connect(doing)
+
+
+def measure(scratch: Path) -> Iterator[Goal]:
+    model = scratch / "demo.tflite"
+    model.write_bytes(demo_model())
+    runs = [droidai.run(model, delegates="nnapi,qnn,gpu", virtual="snapdragon", out=scratch / name) for name in "ab"]
+    first, second = (sum(result.pushed_bytes for result in run.results) for run in runs)
+    yield Goal("bytes pushed by a repeat run", second, most=0, detail=f"the first pushed {first}")
+
+    payload = Payload.prepare(model, None, scratch)
+    with virtual_rack(["snapdragon"]) as rack:
+        server = _CountingServer(rack.server.address)
+        runtime = LibraryBundler().bundle(Runtime(rack.runtime, Progress()).core(ABI))
+        invocation = Invocation("run", [("runtime", runtime.path(rack.runtime[0].name)), *payload.settings])
+        with Session(Link(server, server.attached()[0]), "phone", ABI, Progress()) as session:
+            session.stage([runtime, payload.weights, payload.inputs])
+            counts = []
+            for _ in range(3):
+                before = server.requests
+                if not session.run(invocation, 60).outputs:
+                    raise RuntimeError("the runner returned no output")
+                counts.append(server.requests - before)
+    yield Goal("adb round trips per runner process", max(counts), most=4, detail=f"in order: {counts}")

@@ -1,0 +1,87 @@
+"""Recorded run folders, judged with no adb and no phone."""
+
+import json
+import shutil
+
+import pytest
+
+import droidai
+from droidai.records.errors import UsageError
+from tests.support import FIXTURES, cli_json, story
+
+HAL, REFUSED, LIMIT = "hal_version_mismatch", "unsupported_op", "partition_limit"
+RECORDED = {
+    "demo": {
+        ("snapdragon", "qnn"): ("accelerated", (), 25),
+        ("snapdragon", "neuron"): ("skipped", (), None),
+        ("no-nnapi", "nnapi"): ("cpu_fallback", ("no_accelerator",), 0),
+        ("old-hal", "nnapi"): ("partial", (HAL, LIMIT), 9),
+        ("int8-dsp", "qnn"): ("cpu_fallback", (REFUSED,), 0),
+        ("crashing", "nnapi"): ("failed", ("native_crash",), 25),
+    },
+    "inside-delegates": {
+        ("mali", "nnapi"): ("partial", (REFUSED,), 22),
+        ("mali", "armnn"): ("partial", (REFUSED,), 18),
+        ("mali", "neuron"): ("partial", ("library_missing", REFUSED), 22),
+        ("mali", "auto"): ("accelerated", (), 25),
+    },
+    "failures": {
+        ("hangs", "nnapi"): ("failed", ("timeout",), 25),
+        ("unplugged", "nnapi"): ("unknown", (), None),
+        ("zeros", "nnapi"): ("accelerated", (), 25),
+        ("wrong-skel", "qnn"): ("cpu_fallback", ("library_missing",), 0),
+    },
+}
+
+
+@pytest.fixture
+def copy(tmp_path):
+    return shutil.copytree(FIXTURES / "inside-delegates", tmp_path / "copy")
+
+
+@pytest.mark.parametrize("name", sorted(path.parent.name for path in FIXTURES.glob("*/run.json")))
+def test_recordings_of_format_1(name):
+    results = droidai.report(FIXTURES / name).results
+
+    found = {
+        (each.device.serial, each.requested): (each.verdict, each.causes, each.delegated_nodes) for each in results
+    }
+    assert {key: found[key] for key in RECORDED[name]} == RECORDED[name]
+    assert all(each.device.simulated for each in results)
+    assert "virtual phones" in (FIXTURES / name / "README.md").read_text()
+
+
+def test_report_gives_run_s_json_with_no_adb_and_no_model(virtual, demo, tmp_path):
+    phones = ("--virtual", "old-hal", "--virtual", "crashing")
+    ran = cli_json("run", demo, "--delegate", "nnapi,qnn,auto", *phones, "--out", "out", "--min-accelerated", "0.1")
+    demo.unlink()
+    shutil.rmtree(tmp_path / "cache")
+
+    assert cli_json("report", (tmp_path / "out").rename("moved"), env={"PATH": ""}) == ran
+
+
+def test_report_can_apply_another_gate(copy):
+    assert [droidai.report(copy, min_accelerated=share).exit_code for share in (None, 1)] == [0, 1]
+
+
+@pytest.mark.parametrize("file", ["job.json", "timed/events.jsonl", "cpu/output-0.bin"])
+def test_a_damaged_job_is_named_and_the_rest_is_kept(copy, file):
+    whole = droidai.report(copy).results
+    (copy / "jobs/0001" / file).unlink()
+
+    run = droidai.report(copy)
+
+    assert (run.results[0].verdict, run.results[1:], run.exit_code) == ("unknown", whole[1:], 3)
+    assert file in story(run.results[0])
+
+
+def test_a_newer_format_is_refused_with_the_fix(copy):
+    (copy / "run.json").write_text(json.dumps({"format": 2, "jobs": "elsewhere"}))
+
+    with pytest.raises(UsageError, match="Upgrade droidai"):
+        droidai.report(copy)
+
+
+def test_an_earlier_run_is_never_overwritten(demo, copy):
+    with pytest.raises(UsageError, match="already holds something"):
+        droidai.run(demo, out=copy)
