@@ -53,12 +53,12 @@ static void configure_xnnpack(DelegateOptions *options) {
     if (xnnpack_threads > 0) options->xnnpack_threads = xnnpack_threads;
 }
 
-static const StructApi NNAPI = {
-    "TfLiteNnapiDelegateOptionsDefault", "TfLiteNnapiDelegateCreate", "TfLiteNnapiDelegateDelete", configure_nnapi};
-static const StructApi GPU = {
-    "TfLiteGpuDelegateOptionsV2Default", "TfLiteGpuDelegateV2Create", "TfLiteGpuDelegateV2Delete", configure_gpu};
-static const StructApi NEURON = {
-    "TfLiteNeuronDelegateOptionsDefault", "TfLiteNeuronDelegateCreate", "TfLiteNeuronDelegateDelete", configure_neuron};
+static const StructApi NNAPI = {"TfLiteNnapiDelegateOptionsDefault", "TfLiteNnapiDelegateCreate",
+                                "TfLiteNnapiDelegateDelete", configure_nnapi};
+static const StructApi GPU = {"TfLiteGpuDelegateOptionsV2Default", "TfLiteGpuDelegateV2Create",
+                              "TfLiteGpuDelegateV2Delete", configure_gpu};
+static const StructApi NEURON = {"TfLiteNeuronDelegateOptionsDefault", "TfLiteNeuronDelegateCreate",
+                                 "TfLiteNeuronDelegateDelete", configure_neuron};
 static const StructApi XNNPACK = {"TfLiteXNNPackDelegateOptionsDefault", "TfLiteXNNPackDelegateCreate",
                                   "TfLiteXNNPackDelegateDelete", configure_xnnpack};
 

@@ -15,12 +15,13 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import BinaryIO, Self
 
 from droidai.records.errors import DroidaiError, PhoneLostError, PhoneTimeoutError, UsageError, os_reason
 
 ANSWER_TIMEOUT_S = 30.0
 _DEFAULT_PORT = 5037
+_SEND_BUFFER_BYTES = 4 << 20
 _LISTING = re.compile(r"(?P<serial>.+?) +(?P<state>no permissions|[a-z]+)(?: (?P<details>.*))?")
 
 Address = tuple[str, int] | Path
@@ -80,6 +81,17 @@ class Connection:
         except OSError as error:
             raise self._failure(error, ANSWER_TIMEOUT_S) from None
 
+    def send_file(self, file: BinaryIO, offset: int, size: int) -> int:
+        """Without copying it through this process, where the system can."""
+        try:
+            sent = 0
+            if hasattr(os, "sendfile"):  # The socket's own method costs too much to call for every 64 kB.
+                with contextlib.suppress(BlockingIOError):
+                    sent = os.sendfile(self._socket.fileno(), file.fileno(), offset, size)
+            return sent + (self._socket.sendfile(file, offset + sent, size - sent) if sent < size else 0)
+        except (OSError, ValueError) as error:  # ValueError: another thread has closed the socket.
+            raise self._failure(error, ANSWER_TIMEOUT_S) from None
+
     def receive(self, size: int, timeout_s: float | None = ANSWER_TIMEOUT_S) -> bytes:
         """A timeout of None is for streams that another thread ends by closing them."""
         received = bytearray()
@@ -121,7 +133,7 @@ class Connection:
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         self.close()
 
-    def _failure(self, error: OSError, limit_s: float) -> Exception:
+    def _failure(self, error: Exception, limit_s: float) -> Exception:
         if self._server.cancelled:
             return CancelledError()
         if isinstance(error, TimeoutError):
@@ -196,6 +208,7 @@ def _open_socket(address: Address) -> socket.socket:
         return opened
     opened = socket.socket(socket.AF_UNIX)
     try:
+        opened.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)  # TCP grows its own.
         opened.settimeout(ANSWER_TIMEOUT_S)
         opened.connect(str(address))
     except OSError:

@@ -42,7 +42,7 @@ def has_runner(abi: str) -> bool:
 
 @cache
 def runner_bundle(abi: str) -> Bundle:
-    return Bundle({"runner": HashedFile.of(NATIVE / abi / "runner")})
+    return Bundle({"runner": HashedFile(NATIVE / abi / "runner")})
 
 
 class Session:

@@ -32,27 +32,45 @@ class Bundle:
 
 def stage(link: Link, work_folder: str, bundles: Sequence[Bundle], on_progress: Callable[[int, int], None]) -> int:
     """Sends what the phone lacks, by way of work_folder, and returns the bytes sent."""
+    incoming: dict[HashedFile, str] = {}
+
+    def send(files: Sequence[HashedFile]) -> None:
+        for file in files:
+            incoming[file] = f"{work_folder}/incoming-{len(incoming)}"
+        _push(link, {file: f"{HOME}/{incoming[file]}" for file in files}, on_progress)
+
+    # If nothing on the phone has a file's size, there is no need to wait for its hash to know that it must go.
+    unhashed = [file for bundle in bundles for file in bundle.files.values() if not file.is_hashed]
+    send([file for file in unhashed if not run_script(link, "has_size", [str(file.size)], "checking its files")])
+
     wanted = {f"{bundle.relative_folder}/{name}": file for bundle in bundles for name, file in bundle.files.items()}
     sizes = run_script(link, "sizes", list(wanted), "checking its files").split()
     # The size is checked as well as the name, since a power cut can leave a renamed file short.
     missing = {path: file for (path, file), size in zip(wanted.items(), sizes, strict=True) if size != str(file.size)}
-    if not missing:
-        return 0
+    send([file for file in missing.values() if file not in incoming])
+    for file in missing.values():
+        file.check_unchanged()  # Since before it was hashed and sent.
+    if missing:
+        run_script(
+            link,
+            "publish",
+            [each for path, file in missing.items() for each in (incoming[file], path)],
+            "storing files",
+        )
+    return sum(file.size for file in incoming)
 
-    total, sent = sum(file.size for file in missing.values()), 0
+
+def _push(link: Link, destinations: Mapping[HashedFile, str], on_progress: Callable[[int, int], None]) -> None:
+    if not destinations:
+        return
+    total, sent = sum(file.size for file in destinations), 0
 
     def count(size: int) -> None:
         nonlocal sent
         sent += size
         on_progress(sent, total)
 
-    moves = []
     with Sync(link, "receiving files") as sync:
-        for index, (path, file) in enumerate(missing.items()):
-            incoming = f"{work_folder}/incoming-{index}"
+        for file, destination in destinations.items():
             file.check_unchanged()
-            sync.push(file.path, f"{HOME}/{incoming}", count)
-            file.check_unchanged()
-            moves += [incoming, path]
-    run_script(link, "publish", moves, "storing files")
-    return total
+            sync.push(file.path, destination, count)

@@ -9,11 +9,10 @@ from typing import Self
 
 from droidai.device.adb import Link
 from droidai.device.shell import NO_SPACE
-from droidai.records.errors import PhoneError, PhoneFullError
+from droidai.records.errors import FileChangedError, PhoneError, PhoneFullError
 
 _HEADER = struct.Struct("<4sI")
 _CHUNK_BYTES = 64 << 10  # The most that the protocol allows.
-_CHUNKS_PER_SEND = 16
 _FILE_MODE = 0o100644
 _FLUSH_TIMEOUT_S = 120.0
 
@@ -24,20 +23,14 @@ class Sync:
 
     def push(self, source: Path, destination: str, on_sent: Callable[[int], None]) -> None:
         self._request(b"SEND", f"{destination},{_FILE_MODE}")
-        batch = memoryview(bytearray((_HEADER.size + _CHUNK_BYTES) * _CHUNKS_PER_SEND))
         with source.open("rb", buffering=0) as file:
-            at_end = False
-            while not at_end:
-                used = payload = 0
-                while not at_end and used + _HEADER.size + _CHUNK_BYTES <= len(batch):
-                    size = file.readinto(batch[used + _HEADER.size :][:_CHUNK_BYTES])
-                    at_end = not size
-                    if size:
-                        _HEADER.pack_into(batch, used, b"DATA", size)
-                        used += _HEADER.size + size
-                        payload += size
-                self._connection.send(batch[:used])
-                on_sent(payload)
+            total = source.stat().st_size
+            for offset in range(0, total, _CHUNK_BYTES):
+                size = min(_CHUNK_BYTES, total - offset)
+                self._connection.send(_HEADER.pack(b"DATA", size))
+                if self._connection.send_file(file, offset, size) != size:
+                    raise FileChangedError(source)
+                on_sent(size)
         self._connection.send(_HEADER.pack(b"DONE", int(time.time())))
         kind, size = _HEADER.unpack(self._connection.receive(_HEADER.size, _FLUSH_TIMEOUT_S))
         if kind != b"OKAY":

@@ -43,13 +43,13 @@ class _StrictMap(mmap.mmap):
 def read_model(path: Path) -> Model:
     try:
         _check_header(path)
-        file = HashedFile.of(path)
+        file = HashedFile(path)
         with path.open("rb") as opened:
             content = _StrictMap(opened.fileno(), 0, access=mmap.ACCESS_READ)
     except OSError as error:
         raise _bad_model(path, f"cannot be read: {os_reason(error)}", "Check the path.") from None
     try:
-        summary = summarise(_read_subgraphs(content), file.sha256)
+        summary = summarise(_read_subgraphs(content))
     except _PARSE_ERRORS:
         raise _bad_model(path, "is truncated or damaged", "Copy or export the model again.") from None
     if not summary.ops:

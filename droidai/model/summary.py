@@ -33,13 +33,12 @@ _RANKING_OPS = (
 )
 
 
-def summarise(subgraphs: Sequence[Subgraph], sha256: str) -> ModelSummary:
+def summarise(subgraphs: Sequence[Subgraph]) -> ModelSummary:
     delegable = [index for index, subgraph in enumerate(subgraphs) if not subgraph.name.startswith("VALIDATION:")]
     nodes = [node for index in delegable for node in subgraphs[index].nodes]
     initialisers = {called for node in nodes if node.type == "CALL_ONCE" for called in node.called_subgraphs}
     ranked = _ranked_tensors(subgraphs[0])
     return ModelSummary(
-        sha256=sha256,
         ops=tuple(op for index in delegable for op in _ops(index, subgraphs[index], index in initialisers)),
         subgraphs=tuple(delegable),
         inputs=tuple(_describe(tensor, ranked=False) for tensor in subgraphs[0].inputs),

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from pathlib import Path
 
 _MOST_CHOICES = 30
 
@@ -25,6 +26,15 @@ class UsageError(DroidaiError):
     """The command or one of its files is wrong, so trying again will not help."""
 
     exit_code = 2
+
+
+class FileChangedError(UsageError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            "file_changed",
+            f"{path} changed while droidai was using it.",
+            "Wait until it is fully written, then run again.",
+        )
 
 
 class PhoneError(DroidaiError):

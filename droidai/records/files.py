@@ -2,14 +2,18 @@
 
 import hashlib
 import os
-from dataclasses import dataclass
+import threading
+from concurrent.futures import Future
+from io import BufferedReader
 from pathlib import Path
 
 import platformdirs
 
-from droidai.records.errors import UsageError, os_reason
+from droidai.records.errors import FileChangedError, UsageError, os_reason
 
 NATIVE = Path(__file__).resolve().parent.parent / "_native"  # What the package's build compiled.
+_BACKGROUND_FROM_BYTES = 8 << 20
+_HASH_TIMEOUT_S = 1800
 
 
 def cache_folder(name: str) -> Path:
@@ -30,18 +34,28 @@ def printable(name: str) -> str:
     return name.encode(errors="replace").decode()
 
 
-@dataclass(frozen=True)
 class HashedFile:
-    path: Path
-    sha256: str
-    size: int
-    _stamp: tuple[int, ...]
+    """A large file is hashed in the background, while it is already on its way to the phones."""
 
-    @classmethod
-    def of(cls, path: Path) -> "HashedFile":
-        with path.open("rb") as file:
-            status = os.fstat(file.fileno())
-            return cls(path, hashlib.file_digest(file, "sha256").hexdigest(), status.st_size, _stamp_of(status))
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        file = path.open("rb")
+        status = os.fstat(file.fileno())
+        self.size = status.st_size
+        self._stamp = _stamp_of(status)
+        self._digest: Future[str] = Future()
+        if self.size < _BACKGROUND_FROM_BYTES:
+            self._hash(file)
+        else:
+            threading.Thread(target=self._hash, args=(file,), name="hash", daemon=True).start()
+
+    @property
+    def sha256(self) -> str:
+        return self._digest.result(_HASH_TIMEOUT_S)
+
+    @property
+    def is_hashed(self) -> bool:
+        return self._digest.done()
 
     def check_unchanged(self) -> None:
         """Other content under this hash would be run, stale, by every later command."""
@@ -51,11 +65,14 @@ class HashedFile:
         except OSError:
             unchanged = False
         if not unchanged:
-            raise UsageError(
-                "file_changed",
-                f"{self.path} changed while droidai was using it.",
-                "Wait until it is fully written, then run again.",
-            )
+            raise FileChangedError(self.path)
+
+    def _hash(self, file: BufferedReader) -> None:
+        try:
+            with file:
+                self._digest.set_result(hashlib.file_digest(file, "sha256").hexdigest())
+        except OSError as error:
+            self._digest.set_exception(error)
 
 
 def _stamp_of(status: os.stat_result) -> tuple[int, ...]:

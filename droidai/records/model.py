@@ -32,7 +32,6 @@ class Op(Struct, frozen=True, omit_defaults=True):
 
 
 class ModelSummary(Struct, frozen=True):
-    sha256: str
     ops: tuple[Op, ...]
     subgraphs: tuple[int, ...]  # Those that TFLite offers to delegates, in order.
     inputs: tuple[TensorInfo, ...]

@@ -2,8 +2,8 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
+from collections.abc import Iterator, Mapping
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -53,6 +53,15 @@ def check_unused(path: Path) -> None:
             raise UsageError("out_exists", f"{path} already holds something.", "Give --out a new or empty folder.")
 
 
+def reserve(path: Path | None) -> Path:
+    with _writing(path or _DEFAULT_PARENT):
+        path = path or _new_default_path()
+        check_unused(path)
+        (path / "models").mkdir(parents=True)
+        (path / "jobs").mkdir()
+    return path
+
+
 def log_file(job_id: str, role: Role, stream: str) -> str:
     """Where a process's stdout, stderr or logcat is, relative to the run folder."""
     return f"jobs/{job_id}/{role}/{_TEXT_FILES[stream]}"
@@ -64,14 +73,11 @@ class RunFolder:
         self.manifest = manifest
 
     @classmethod
-    def create(cls, path: Path | None, manifest: Manifest, models: Iterable[ModelSummary]) -> "RunFolder":
-        with _writing(path or _DEFAULT_PARENT):
-            path = path or _new_default_path()
-            check_unused(path)
-            (path / "models").mkdir(parents=True)
-            (path / "jobs").mkdir()
-            for model in models:
-                (path / "models" / f"{model.sha256}.json").write_bytes(msgspec.json.encode(model))
+    def create(cls, path: Path, manifest: Manifest, models: Mapping[str, ModelSummary]) -> "RunFolder":
+        """In a folder that `reserve` made."""
+        with _writing(path):
+            for sha256, model in models.items():
+                (path / "models" / f"{sha256}.json").write_bytes(msgspec.json.encode(model))
             _write_json(path / "run.json", manifest)
         return cls(path, manifest)
 
@@ -122,10 +128,6 @@ class RunFolder:
         if Path(name).name != name or name == "..":
             raise DamagedError(self.path / "run.json", f"{name!r} points outside the folder")
         return self.path / parent / name
-
-
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def _new_default_path() -> Path:

@@ -95,7 +95,7 @@ class Shelf:
             raise self._bad_path(archive, f"holds {member.filename}, which unpacks to over 2 GB")
         try:
             if archive not in self._archive_hashes:
-                self._archive_hashes[archive] = HashedFile.of(archive).sha256
+                self._archive_hashes[archive] = HashedFile(archive).sha256
             # Named by position, since a member's own path could point anywhere.
             target = cache_folder("unpacked") / f"{self._archive_hashes[archive]}-{number}.so"
             if not target.is_file() or target.stat().st_size != member.file_size:

@@ -1,21 +1,20 @@
 """`--delegate auto`: tries what the phone offers, in order, until one accelerator runs the whole model rightly."""
 
-from collections.abc import Sequence
-
 from msgspec.structs import replace
 
 from droidai.delegates.base import Launch, Request, Site, UnavailableError, on_cpu_instead
 from droidai.delegates.requests import AUTO, BACKENDS
 from droidai.judge.verdict import judge
-from droidai.records.evidence import Job, PlannedJob
+from droidai.records.evidence import Job
 from droidai.records.results import Candidate, Result
 from droidai.workflows.job import Bench
-from droidai.workflows.payload import Payload
+from droidai.workflows.ledger import Task
 
 _VERDICT_RANK = {"accelerated": 3, "partial": 2, "cpu_fallback": 1}
 
 
-def run_best(bench: Bench, planned: PlannedJob, payload: Payload, requests: Sequence[Request]) -> Job:
+def run_best(bench: Bench, task: Task) -> Job:
+    payload, requests = task.payload, task.wish.requests
     outcomes: dict[str, str] = {}
     tried: dict[str, tuple[Job, Result]] = {}
     for request in requests:
@@ -30,7 +29,7 @@ def run_best(bench: Bench, planned: PlannedJob, payload: Payload, requests: Sequ
         job = bench.run(payload, request, launch)
         if bench.visit.error:
             return job
-        result = judge(planned, payload.model.summary, job)
+        result = judge(task.planned, payload.model.summary, job)
         tried[request.text] = job, result
         outcomes[request.text] = _outcome(result)
 

@@ -1,5 +1,6 @@
 """Gets models, their inputs and libraries ready to be staged."""
 
+import tempfile
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,12 +24,11 @@ class Payload:
     def prepare(cls, path: Path, inputs_path: Path | None, scratch: Path) -> "Payload":
         model = read_model(path)
         tensors = model.summary.inputs
-        files = {}
+        folder, files = Path(tempfile.mkdtemp(dir=scratch)), {}
         for index, content in enumerate(read_inputs(inputs_path, tensors) if inputs_path else seeded_inputs(tensors)):
-            file = scratch / f"{model.file.sha256}-{index}"
-            if not file.exists():  # The same model may be given twice.
-                file.write_bytes(content)
-            files[f"input-{index}.bin"] = HashedFile.of(file)
+            file = folder / f"input-{index}.bin"
+            file.write_bytes(content)
+            files[file.name] = HashedFile(file)
         return cls(model, Bundle({"model.tflite": model.file}), Bundle(files))
 
     @property
@@ -49,7 +49,7 @@ class LibraryBundler:
             for library in libraries:
                 if library.path not in self._hashed:
                     try:
-                        self._hashed[library.path] = HashedFile.of(library.path)
+                        self._hashed[library.path] = HashedFile(library.path)
                     except OSError as error:
                         message = f"Cannot read {library.path}: {os_reason(error)}."
                         raise UsageError("bad_library", message, "Check the file.") from None

@@ -9,7 +9,7 @@ from droidai.records.phone import Phone
 from droidai.records.results import Result
 from droidai.records.run_folder import DamagedError, RunFolder
 
-_NO_MODEL = ModelSummary("", (), (), (), (), fp16_weights=False, sparse_weights=False)
+_NO_MODEL = ModelSummary((), (), (), (), fp16_weights=False, sparse_weights=False)
 
 
 def judge_folder(folder: RunFolder) -> tuple[Result, ...]:

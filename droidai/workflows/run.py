@@ -4,24 +4,23 @@ import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
-from importlib.metadata import version
+from functools import partial
 from pathlib import Path
 
 from droidai.delegates.base import Site, UnavailableError
 from droidai.delegates.requests import AUTO, BACKENDS, Wish
-from droidai.records.evidence import Job, JobRecord, Obstacle, PlannedJob
+from droidai.records.evidence import Job, JobRecord, Obstacle
 from droidai.records.phone import Phone
 from droidai.records.progress import Progress
-from droidai.records.run_folder import Manifest, RunFolder, check_unused, now
+from droidai.records.run_folder import RunFolder, check_unused
 from droidai.toolchain.runtime import Runtime
 from droidai.toolchain.shelf import Shelf
 from droidai.workflows.auto import run_best
 from droidai.workflows.job import Bench
+from droidai.workflows.ledger import Ledger, Task
 from droidai.workflows.payload import LibraryBundler, Payload
 from droidai.workflows.rack import Rack
 from droidai.workflows.visit import Arrival, Visit
-
-_Task = tuple[PlannedJob, Payload, Wish]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,61 +65,40 @@ def collect(order: Order, open_rack: AbstractContextManager[Rack], progress: Pro
         )
         visits = rack.in_parallel(arrival.visit, slots)
 
-        sdks = [given_sdk if order.sdk else Shelf(rack.sdks.get(slot.name, ()), "--sdk") for slot in slots]
-        tasks = _plan(
-            visits, payloads, [order.wishes(visit.phone, sdk) for visit, sdk in zip(visits, sdks, strict=True)]
-        )
-        manifest = Manifest(
-            droidai=version("droidai"),
-            created=now(),
-            min_accelerated=order.min_accelerated,
-            jobs=tuple(planned for of_phone in tasks for planned, _, _ in of_phone),
-        )
-        folder = RunFolder.create(order.out, manifest, (payload.model.summary for payload in payloads))
-        bundler = LibraryBundler()
+        sdks = {slot.name: given_sdk if order.sdk else Shelf(rack.sdks.get(slot.name, ()), "--sdk") for slot in slots}
+        matrix = [
+            (visit.phone, payload, wish)
+            for visit in visits
+            for payload in payloads
+            for wish in order.wishes(visit.phone, sdks[visit.slot.name])
+        ]
+        tasks = [Task(f"{number:04}", *cell) for number, cell in enumerate(matrix, 1)]
+        ledger, bundler = Ledger(order.out, tasks, order.min_accelerated), LibraryBundler()
 
-        def work_through(index: int) -> None:
-            visit = visits[index]
-            site = Site(visit.phone, visit.abi, runtime, sdks[index])
+        def work_through(visit: Visit) -> None:
+            site = Site(visit.phone, visit.abi, runtime, sdks[visit.slot.name])
             bench = visit.session and Bench(visit, visit.session, site, bundler, order.timeout_s, progress)
-            for task in tasks[index]:
-                folder.save_job(
-                    task[0].id, _run_task(bench, task) if bench and not visit.error else _not_reached(visit)
-                )
+            for task in (each for each in tasks if each.phone is visit.phone):
+                ledger.save(task, _run_task(bench, task) if bench and not visit.error else _not_reached(visit))
             progress.finished(visit.slot.name)
 
+        steps: list[Callable[[], object]] = [ledger.open, *(partial(work_through, visit) for visit in visits)]
         try:
-            rack.in_parallel(work_through, range(len(visits)))
+            rack.in_parallel(lambda step: step(), steps)
         except KeyboardInterrupt:
-            raise Interrupted(folder) from None
-        return folder
+            raise Interrupted(ledger.open()) from None
+        return ledger.open()
 
 
-def _plan(visits: Sequence[Visit], payloads: Sequence[Payload], wishes: Sequence[Sequence[Wish]]) -> list[list[_Task]]:
-    tasks: list[list[_Task]] = [[] for _ in visits]
-    count = 0
-    for visit, of_phone, wanted in zip(visits, tasks, wishes, strict=True):
-        for payload in payloads:
-            for wish in wanted:
-                count += 1
-                model, phone = payload.model, visit.phone
-                planned = PlannedJob(
-                    f"{count:04}", phone.serial, phone.simulated, model.name, model.file.sha256, wish.text
-                )
-                of_phone.append((planned, payload, wish))
-    return tasks
-
-
-def _run_task(bench: Bench, task: _Task) -> Job:
-    planned, payload, wish = task
-    if wish.text == AUTO:
-        return run_best(bench, planned, payload, wish.requests)
-    request = wish.requests[0]
+def _run_task(bench: Bench, task: Task) -> Job:
+    if task.wish.text == AUTO:
+        return run_best(bench, task)
+    request = task.wish.requests[0]
     try:
         launch = BACKENDS[request.family].plan(request, bench.site)
     except UnavailableError as error:
         return bench.not_run(error.obstacle)
-    return bench.run(payload, request, launch)
+    return bench.run(task.payload, request, launch)
 
 
 def _not_reached(visit: Visit) -> Job:

@@ -51,7 +51,7 @@ def test_a_staged_file_that_lost_its_end_is_sent_again(run_one, demo, tmp_path):
 def test_a_file_that_changes_after_hashing_is_never_stored_under_that_hash(attach, save):
     rack = attach("snapdragon")
     path = save(b"one")
-    bundle = Bundle({"model.tflite": HashedFile.of(path)})
+    bundle = Bundle({"model.tflite": HashedFile(path)})
     save(b"two", "new").replace(path)
 
     with (
@@ -63,11 +63,24 @@ def test_a_file_that_changes_after_hashing_is_never_stored_under_that_hash(attac
     assert list((phone_root(rack, "snapdragon") / "data/local").rglob("model.tflite")) == []
 
 
-@pytest.mark.parametrize("size", [0, 1, 65536, (1 << 20) + 1, 5_000_003])
+def test_a_file_is_sent_before_its_hash_is_known_only_if_it_cannot_be_there(attach, save, monkeypatch):
+    monkeypatch.setattr(HashedFile, "is_hashed", False)
+    rack = attach("snapdragon")
+    bundles = [Bundle({"model.tflite": HashedFile(save(content))}) for content in (b"one", b"one", b"two")]
+
+    with Session(rack.select([])[0].link, "phone", ABI, Progress()) as session:
+        session.stage([])
+        pushed = [session.stage([bundle]) for bundle in bundles]
+
+    assert pushed == [3, 0, 3]
+    assert (phone_root(rack, "snapdragon") / bundles[2].path("model.tflite")[1:]).read_bytes() == b"two"
+
+
+@pytest.mark.parametrize("size", [0, 1, 65536, (1 << 20) + 1, 9_000_003])
 def test_files_arrive_whole(attach, save, size):
     rack = attach("snapdragon")
     content = np.random.default_rng(size).bytes(size)
-    bundle = Bundle({"a 'file' $x": HashedFile.of(save(content))})
+    bundle = Bundle({"a 'file' $x": HashedFile(save(content))})
 
     with Session(rack.select([])[0].link, "phone", ABI, Progress()) as session:
         session.stage([bundle])

@@ -12,7 +12,8 @@ static bool start(void) {
         tflite_log("INFO", "Initialized OpenCL-based API.");
         return true;
     }
-    const char *no_opencl = "Can not open OpenCL library on this device - dlopen failed: library \"libOpenCL.so\" not found";
+    const char *no_opencl =
+        "Can not open OpenCL library on this device - dlopen failed: library \"libOpenCL.so\" not found";
     if (options.flags & GPU_OPENCL_ONLY) {
         tflite_log("ERROR", "TfLiteGpuDelegate Init: %s", no_opencl);
         return false;
@@ -37,11 +38,15 @@ static bool note_refusal(Context *context, int code, const char *name) {
 static void report(Context *context, int taken, int total, int partitions) {
     const char *heading = "Following operations are not supported by GPU delegate:";
     if (*refusals && taken) {
-        context->report_error(context, "%s\n%s%d operations will run on the GPU, and the remaining %d operations will "
-                              "run on the CPU.", heading, refusals, taken, total - taken);
+        context->report_error(context,
+                              "%s\n%s%d operations will run on the GPU, and the remaining %d operations will "
+                              "run on the CPU.",
+                              heading, refusals, taken, total - taken);
     } else if (*refusals) {
-        context->report_error(context, "%s\n%sNo operations will run on the GPU, and all %d operations will run on "
-                              "the CPU.", heading, refusals, total);
+        context->report_error(context,
+                              "%s\n%sNo operations will run on the GPU, and all %d operations will run on "
+                              "the CPU.",
+                              heading, refusals, total);
     }
     tflite_log("INFO", "Created %d GPU delegate kernels.", partitions);
 }

@@ -73,7 +73,8 @@ static void log_compound_plan(const Compilation *compilation) {
     for (uint32_t op = 0, step = 0; op < compilation->model->operation_count; op++) {
         const Device *device = compilation->placement[op];
         if (op && device == compilation->placement[op - 1]) continue;
-        PLAN_LOG(android_level() >= 30 ? "Step#%u: execute on %s" : "ExecutionStep#%u for %s", step++, log_name(device));
+        PLAN_LOG(android_level() >= 30 ? "Step#%u: execute on %s" : "ExecutionStep#%u for %s", step++,
+                 log_name(device));
     }
 }
 
@@ -95,7 +96,8 @@ static int fail_or_fall_back(Compilation *compilation) {
 
 EXPORT int ANeuralNetworksCompilation_finish(Compilation *compilation) {
     bool answered[MAX_DEVICES], uses_driver = false, uses_several = false;
-    for (uint32_t i = 0; i < compilation->candidate_count; i++) answered[i] = query_succeeds(compilation->candidates[i]);
+    for (uint32_t i = 0; i < compilation->candidate_count; i++)
+        answered[i] = query_succeeds(compilation->candidates[i]);
     if (android_level() < 29) {
         PLAN_LOG("ModelBuilder::partitionTheWork: deviceCount = %u, operationCount = %u", compilation->candidate_count,
                  compilation->model->operation_count);
@@ -110,7 +112,8 @@ EXPORT int ANeuralNetworksCompilation_finish(Compilation *compilation) {
         uses_several |= compilation->placement[op] != compilation->placement[0];
     }
     const Device *last = compilation->candidates[chosen];
-    if (!uses_several) PLAN_LOG("ModelBuilder::partitionTheWork: only one best device: %d = %s", chosen, log_name(last));
+    if (!uses_several)
+        PLAN_LOG("ModelBuilder::partitionTheWork: only one best device: %d = %s", chosen, log_name(last));
     if (uses_driver && has_fault("nnapi", "compile_fails")) return fail_or_fall_back(compilation);
     uses_several ? log_compound_plan(compilation) : log_simple_plan(last);
     return NO_ERROR;

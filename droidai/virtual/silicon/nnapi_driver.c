@@ -14,7 +14,8 @@ uint32_t list_devices(const Device **listed) {
     snprintf(others, sizeof others, "%s", setting("nnapi", "idle_drivers"));
     const char *driver = setting("nnapi", "driver");
     int64_t level = setting_number("nnapi", "feature_level");
-    for (char *name = strtok_r(others, ",", &rest); name && count < MAX_DEVICES - 2; name = strtok_r(NULL, ",", &rest)) {
+    for (char *name = strtok_r(others, ",", &rest); name && count < MAX_DEVICES - 2;
+         name = strtok_r(NULL, ",", &rest)) {
         devices[count] = (Device){.type = DEVICE_ACCELERATOR, .level = level, .idle = true};
         snprintf(devices[count++].name, PROPERTY_SIZE, "%s", name);
     }
@@ -27,7 +28,8 @@ uint32_t list_devices(const Device **listed) {
     for (uint32_t i = 0; android_level() >= 33 && i < count; i++) {
         logcat('I', "Manager", "Found interface %s (version = virtual)", devices[i].name);
     }
-    devices[count++] = (Device){"nnapi-reference", DEVICE_CPU, android_level() < 31 ? android_level() : RUNTIME_LEVEL, 0};
+    devices[count++] =
+        (Device){"nnapi-reference", DEVICE_CPU, android_level() < 31 ? android_level() : RUNTIME_LEVEL, 0};
     return count;
 }
 

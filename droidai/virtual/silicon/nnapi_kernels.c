@@ -15,7 +15,9 @@ typedef struct {
     Operand *out;
 } Call;
 
-static const Operand *input(const Call *call, int index) { return &call->model->operands[call->operation->inputs[index]]; }
+static const Operand *input(const Call *call, int index) {
+    return &call->model->operands[call->operation->inputs[index]];
+}
 
 static int parameter(const Call *call, int index, int fallback) {
     return index < call->operation->input_count ? (int)input(call, index)->values[0] : fallback;
@@ -26,7 +28,8 @@ static float clamp(float value, float low, float high) { return value < low ? lo
 static void fuse_activation(const Call *call, int parameter_index) {
     static const float limits[][2] = {{-INFINITY, INFINITY}, {0, INFINITY}, {-1, 1}, {0, 6}};
     const float *limit = limits[parameter(call, parameter_index, 0)];
-    for (size_t i = 0; i < call->out->count; i++) call->out->values[i] = clamp(call->out->values[i], limit[0], limit[1]);
+    for (size_t i = 0; i < call->out->count; i++)
+        call->out->values[i] = clamp(call->out->values[i], limit[0], limit[1]);
 }
 
 static void next_position(int *position, const Operand *shape) {
@@ -54,7 +57,7 @@ UNARY(relu, clamp(x, 0, INFINITY))
 UNARY(relu6, clamp(x, 0, 6))
 UNARY(logistic, 1 / (1 + expf(-x)))
 UNARY(hyperbolic_tangent, tanhf(x))
-UNARY(hard_swish, x * clamp(x + 3, 0, 6) / 6)
+UNARY(hard_swish, x *clamp(x + 3, 0, 6) / 6)
 
 #define BINARY(name, formula)                                                               \
     static void name(const Call *call) {                                                    \
@@ -69,7 +72,7 @@ UNARY(hard_swish, x * clamp(x + 3, 0, 6) / 6)
     }
 BINARY(add, x + y)
 BINARY(subtract, x - y)
-BINARY(multiply, x * y)
+BINARY(multiply, x *y)
 BINARY(divide, x / y)
 BINARY(maximum, fmaxf(x, y))
 BINARY(minimum, fminf(x, y))
@@ -119,7 +122,8 @@ static void convolve_tap(const Call *call, const float *pixel, int tap, int taps
     const Operand *filter = input(call, 1);
     int depth = filter->dims[3], taps = filter->dims[1] * filter->dims[2];
     for (int c = 0; c < call->out->dims[3]; c++) {
-        result[c] = (taps_before ? result[c] : bias(call, c)) + dot(pixel, &filter->values[(c * taps + tap) * depth], depth);
+        result[c] =
+            (taps_before ? result[c] : bias(call, c)) + dot(pixel, &filter->values[(c * taps + tap) * depth], depth);
     }
 }
 
@@ -127,7 +131,8 @@ static void depthwise_tap(const Call *call, const float *pixel, int tap, int tap
     int channels = call->out->dims[3], multiplier = channels / call->in->dims[3];
     const float *weights = &input(call, 1)->values[tap * channels];
     for (int c = 0; c < channels; c++) {
-        result[c] = (taps_before ? result[c] : bias(call, c)) + pixel[multiplier == 1 ? c : c / multiplier] * weights[c];
+        result[c] =
+            (taps_before ? result[c] : bias(call, c)) + pixel[multiplier == 1 ? c : c / multiplier] * weights[c];
     }
 }
 

@@ -155,8 +155,8 @@ EXPORT int ANeuralNetworksModel_setOperandValueFromMemory(NnModel *model, int32_
     return ANeuralNetworksModel_setOperandValue(model, index, memory->bytes + offset, size);
 }
 
-EXPORT int ANeuralNetworksModel_addOperation(NnModel *model, int32_t type, uint32_t input_count,
-                                             const uint32_t *inputs, uint32_t output_count, const uint32_t *outputs) {
+EXPORT int ANeuralNetworksModel_addOperation(NnModel *model, int32_t type, uint32_t input_count, const uint32_t *inputs,
+                                             uint32_t output_count, const uint32_t *outputs) {
     if (!input_count || !output_count) return BAD_DATA;
     Operation operation = {type, (int)input_count, copy_of(inputs, input_count * sizeof *inputs), outputs[0]};
     model->operations = realloc(model->operations, (model->operation_count + 1) * sizeof operation);

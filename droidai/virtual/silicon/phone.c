@@ -87,8 +87,10 @@ void tflite_log(const char *severity, const char *format, ...) {
 }
 
 void crash(void) {
-    logcat('F', "libc", "Fatal signal 11 (SIGSEGV), code 1 (SEGV_MAPERR), fault addr 0x0 in tid %d (runner), "
-           "pid %d (runner)", getpid(), getpid());
+    logcat('F', "libc",
+           "Fatal signal 11 (SIGSEGV), code 1 (SEGV_MAPERR), fault addr 0x0 in tid %d (runner), "
+           "pid %d (runner)",
+           getpid(), getpid());
     raise(SIGSEGV);
     abort();
 }

@@ -76,7 +76,8 @@ static bool log_refusal(Context *context, int code, const char *name) {
 
 static void report(Context *context, int taken, int total, int partitions) {
     (void)context;
-    tflite_log("INFO", "[Qnn Delegate] TfLiteQnnDelegate delegate: %d nodes delegated out of %d nodes with %d partitions.",
+    tflite_log("INFO",
+               "[Qnn Delegate] TfLiteQnnDelegate delegate: %d nodes delegated out of %d nodes with %d partitions.",
                taken, total, partitions);
 }
 

@@ -35,7 +35,8 @@ typedef struct {
 void construct_delegate(void *, StatefulOptions *) __asm__("_ZN6tflite21StatefulNnApiDelegateC1ENS0_7OptionsE");
 void destroy_delegate_data(void *data) __asm__("_ZN6tflite21StatefulNnApiDelegate4DataD1Ev");
 NnapiBinding *nnapi_binding(void) __asm__("_Z19NnApiImplementationv");
-int set_log_severity(int) __asm__("_ZN6tflite16logging_internal13MinimalLogger21SetMinimumLogSeverityENS_11LogSeverityE");
+int set_log_severity(int) __asm__(
+    "_ZN6tflite16logging_internal13MinimalLogger21SetMinimumLogSeverityENS_11LogSeverityE");
 
 __attribute__((constructor)) static void log_as_android_does(void) { set_log_severity(LOG_VERBOSE); }
 
