@@ -5,7 +5,7 @@ import math
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,7 +31,7 @@ DEFAULT_TIMEOUT_S = 180.0
 PROGRESS: ContextVar[Progress] = ContextVar("progress", default=Progress())  # noqa: B039
 
 _Text = str | os.PathLike[str]
-_Several = _Text | Sequence[_Text]
+_Several = _Text | Iterable[_Text]
 
 
 @dataclass(frozen=True)
@@ -65,22 +65,20 @@ def run(
 
     A fallback, a crash or a lost phone is a result. DroidaiError means that the run could not start.
     """
-    spelled = {
-        key: str(value).lower() if isinstance(value, bool) else str(value) for key, value in (options or {}).items()
-    }
-    wishes = parse_wishes(_texts(delegates), spelled)
-    if not _texts(models):
+    models, virtual = _paths(models), _texts(virtual)
+    wishes = parse_wishes(_texts(delegates), _spelled(options or {}))
+    if not models:
         raise UsageError("bad_model", "No model was given.", "Give the path of a .tflite file.")
     order = Order(
-        models=_paths(models),
+        models=models,
         wishes=lambda phone, sdk: wishes,
         list_nnapi=any(request.family in ("nnapi", "neuron") for wish in wishes for request in wish.requests),
         serials=_serials(devices, virtual),
         runtime=_paths(runtime),
         sdk=_paths(sdk),
         soc=_checked_soc(soc),
-        inputs=Path(inputs) if inputs else None,
-        out=Path(out) if out else None,
+        inputs=None if inputs is None else _path(inputs),
+        out=_path(out) if out else None,
         timeout_s=_checked_timeout(timeout),
         min_accelerated=_checked_share(min_accelerated),
     )
@@ -89,7 +87,7 @@ def run(
 
 def report(folder: _Text, *, min_accelerated: float | None = None) -> Run:
     """Judge a run folder again, with no adb, phone or model. The share defaults to the run's own."""
-    opened = RunFolder.open(Path(folder))
+    opened = RunFolder.open(_path(folder))
     share = opened.manifest.min_accelerated if min_accelerated is None else _checked_share(min_accelerated)
     results = judge_folder(opened)
     return Run(results, opened.path, exit_code(results, share))
@@ -106,6 +104,7 @@ def doctor(
     timeout: float = DEFAULT_TIMEOUT_S,
 ) -> Checkup:
     """Run a tiny float32 and a tiny int8 model on each accelerator of each phone."""
+    virtual = _texts(virtual)
     with tempfile.TemporaryDirectory(prefix="droidai-") as scratch:
         order = Order(
             models=write_tiny_models(Path(scratch)),
@@ -116,7 +115,7 @@ def doctor(
             sdk=_paths(sdk),
             soc=_checked_soc(soc),
             inputs=None,
-            out=Path(out) if out else None,
+            out=_path(out) if out else None,
             timeout_s=_checked_timeout(timeout),
             min_accelerated=DEFAULT_MIN_ACCELERATED,
         )
@@ -133,27 +132,47 @@ def devices(*, devices: str | Sequence[str] = (), virtual: _Several = ()) -> lis
 
 def clean(*, devices: str | Sequence[str] = (), virtual: _Several = ()) -> list[Cleaned]:
     """Remove droidai's files from the phones that no command is using."""
+    virtual = _texts(virtual)
     with _open_rack(virtual) as rack:
         return inventory.clean(rack, _serials(devices, virtual))
 
 
 @contextlib.contextmanager
 def _open_rack(virtual: _Several) -> Iterator[Rack]:
-    if not _texts(virtual):
+    profiles = _texts(virtual)
+    if not profiles:
         yield Rack(AdbServer(address_from_environment()))
         return
     from droidai.virtual.rack import virtual_rack
 
-    with virtual_rack(_texts(virtual)) as rack:
+    with virtual_rack(profiles) as rack:
         yield rack
 
 
 def _texts(given: _Several) -> list[str]:
-    return [os.fspath(each) for each in ([given] if isinstance(given, str | os.PathLike) else given)]
+    """Reads its argument once, since it may be a generator."""
+    several = isinstance(given, Iterable) and not isinstance(given, str | os.PathLike)
+    return [_text(each) for each in (given if several else [given])]  # type: ignore[union-attr]
+
+
+def _text(given: object) -> str:
+    if not isinstance(given, str | os.PathLike):
+        raise UsageError("bad_usage", f"A name or path cannot be a {type(given).__name__}.", "Give a string or a Path.")
+    return str(os.fspath(given))
+
+
+def _path(given: _Text) -> Path:
+    return Path(os.path.expanduser(_text(given)))  # noqa: PTH111 - Path's own raises for an unknown user.
 
 
 def _paths(given: _Several) -> list[Path]:
-    return [Path(text) for text in _texts(given)]
+    return [_path(text) for text in _texts(given)]
+
+
+def _spelled(options: Mapping[str, str | int | bool]) -> dict[str, str]:
+    if not isinstance(options, Mapping):
+        raise UsageError("bad_option", "The options are not a mapping.", 'Write them as {"fp16": True}.')
+    return {key: str(value).lower() if isinstance(value, bool) else str(value) for key, value in options.items()}
 
 
 def _serials(given: str | Sequence[str], virtual: _Several) -> list[str]:
@@ -168,8 +187,8 @@ def _checked_soc(soc: str | None) -> str | None:
 
 
 def _checked_timeout(seconds: float) -> float:
-    if not (math.isfinite(seconds) and seconds > 0):
-        raise UsageError("bad_usage", f"The timeout cannot be {seconds:g}.", "Give a number of seconds above 0.")
+    if not (isinstance(seconds, int | float) and math.isfinite(seconds) and seconds > 0):
+        raise UsageError("bad_usage", f"The timeout cannot be {seconds}.", "Give a number of seconds above 0.")
     return float(seconds)
 
 

@@ -75,6 +75,15 @@ def with_loop():
     return model.to_bytes()
 
 
+def with_sibling_convolutions():
+    """A heavy dilated CONV_2D, which needs HAL 1.2, beside a light one, which does not."""
+    model = ModelBuilder()
+    layers = Layers(model.main)
+    source = layers.input(SHAPE)
+    model.main.output(layers.add(layers.conv(source, 4, dilation=2), layers.conv(source, 4, kernel=1)))
+    return model.to_bytes()
+
+
 def scaled_by(factor):
     """Files that differ in one weight, and so have one size."""
     model = ModelBuilder()

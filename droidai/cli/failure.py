@@ -23,7 +23,7 @@ def report_failure(error: BaseException, as_json: bool) -> int:
     explained = _explain(error)
     if as_json:
         fields = {"code": explained.code, "message": printable(explained.message), "fix": printable(explained.fix)}
-        click.echo(json.dumps({"schema": SCHEMA, "error": fields}, indent=2))
+        Screen().write(json.dumps({"schema": SCHEMA, "error": fields}, indent=2))
     screen = Screen(stderr=True)
     screen.line(f"Error: {explained.message}", style="red")
     screen.line(explained.fix)
@@ -35,6 +35,8 @@ def _explain(error: BaseException) -> DroidaiError:
         return error
     if isinstance(error, KeyboardInterrupt | click.Abort):
         return DroidaiError("interrupted", "Interrupted.", "Nothing was left running.")
+    if isinstance(error, click.NoSuchOption) and error.option_name == "--json":
+        return UsageError("bad_usage", "--json belongs to a command.", "Put it after the command's name.")
     if isinstance(error, click.UsageError):
         command = error.ctx.command_path if error.ctx else "droidai"
         return UsageError("bad_usage", error.format_message(), f"See `{command} --help`.")

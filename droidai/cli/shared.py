@@ -63,7 +63,9 @@ running_options = _together(
 @contextlib.contextmanager
 def working(as_json: bool) -> Iterator[None]:
     """Shows progress. After Ctrl-C, shows the results that had come in."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # How CI cancels a job.
+    for name in ("SIGTERM", "SIGHUP"):  # CI cancelling a job, and a terminal closing.
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
     try:
         with showing_progress() as progress:
             api.PROGRESS.set(progress)
@@ -76,7 +78,7 @@ def working(as_json: bool) -> Iterator[None]:
 
 def print_json(**document: object) -> None:
     # ASCII only, so that no console's encoding can damage it.
-    click.echo(json.dumps(msgspec.to_builtins({"schema": SCHEMA, **document}), indent=2))
+    Screen().write(json.dumps(msgspec.to_builtins({"schema": SCHEMA, **document}), indent=2))
 
 
 def show_run(run: api.Run, as_json: bool, every_op: bool = False) -> None:

@@ -16,7 +16,7 @@ def load(target: str | None) -> Library:
     library = read_library(Path(target).expanduser()) if target else None
     if library and library.exports(_ENTRY_POINT):
         return library
-    problem = f"does not export {_ENTRY_POINT}" if library else "is not a shared library"
+    problem = f"does not export {_ENTRY_POINT}" if library else "is missing, or is not a shared library"
     raise UsageError(
         "bad_library",
         f"The external delegate {target} {problem}." if target else "The external delegate has no path.",

@@ -17,8 +17,8 @@ from droidai.delegates.base import (
 from droidai.records.evidence import Route
 
 LIBRARY = "libtensorflowlite_neuron_jni.so"
-# Best first: mtk-neuron spreads a model over all of the APU's cores. Newer phones add "_shim".
-_DRIVER_PREFIXES = ("mtk-neuron", "mtk-mdla", "mtk-dsp")
+# Best first: mtk-neuron spreads a model over all of the APU's cores. Newer phones add "_shim"; older lack "mtk-".
+_DRIVER_PREFIXES = ("mtk-neuron", "mtk-mdla", "mtk-dsp", "neuron", "apunn")
 _OPTIONS = {name: nnapi.OPTIONS[name] for name in ("fp16", "preference", "max_partitions", "cache")}
 
 

@@ -22,7 +22,8 @@ from droidai.records.errors import DroidaiError, PhoneLostError, PhoneTimeoutErr
 ANSWER_TIMEOUT_S = 30.0
 _DEFAULT_PORT = 5037
 _SEND_BUFFER_BYTES = 4 << 20
-_LISTING = re.compile(r"(?P<serial>.+?) +(?P<state>no permissions|[a-z]+)(?: (?P<details>.*))?")
+_STATES = "device|offline|unauthorized|authorizing|connecting|no permissions|bootloader|recovery|rescue|sideload|host"
+_LISTING = re.compile(rf"(?P<serial>.+?) +(?P<state>{_STATES}|detached|unknown)(?: (?P<details>.*))?")
 
 Address = tuple[str, int] | Path
 

@@ -20,10 +20,11 @@ class LogcatStream:
         self._buffer = bytearray()
         self._overflowed = False
         self.ended = False
+        self.works = False  # One of droidai's own markers has arrived, however late.
         greeting = f"listening {secrets.token_hex(8)}"
         self._script = Script(link, "logcat", [greeting], "streaming logcat")
         threading.Thread(target=self._read, name="logcat", daemon=True).start()
-        self.works = self._wait_for(greeting.encode())
+        self._wait_for(greeting.encode())
 
     def discard(self) -> None:
         with self._changed:
@@ -54,6 +55,7 @@ class LogcatStream:
             while piece := self._script.read_stdout(timeout_s=None):
                 with self._changed:
                     self._buffer += piece
+                    self.works = self.works or b" I droidai : " in self._buffer[-len(piece) - 20 :]
                     if len(self._buffer) > _KEPT_BYTES:
                         del self._buffer[: _KEPT_BYTES // 2]
                         self._overflowed = True

@@ -1,6 +1,7 @@
 """Puts files on a phone under the hash of their content, so that they are sent once and are never stale."""
 
 import hashlib
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -32,38 +33,39 @@ class Bundle:
 
 def stage(link: Link, work_folder: str, bundles: Sequence[Bundle], on_progress: Callable[[int, int], None]) -> int:
     """Sends what the phone lacks, by way of work_folder, and returns the bytes sent."""
-    incoming: dict[HashedFile, str] = {}
+    numbers = itertools.count()
 
-    def send(files: Sequence[HashedFile]) -> None:
-        for file in files:
-            incoming[file] = f"{work_folder}/incoming-{len(incoming)}"
-        _push(link, {file: f"{HOME}/{incoming[file]}" for file in files}, on_progress)
+    def send(files: Sequence[HashedFile]) -> list[str]:
+        paths = [f"{work_folder}/incoming-{next(numbers)}" for _ in files]
+        _push(link, dict(zip(paths, files, strict=True)), on_progress)
+        return paths
 
     # If nothing on the phone has a file's size, there is no need to wait for its hash to know that it must go.
-    unhashed = [file for bundle in bundles for file in bundle.files.values() if not file.is_hashed]
-    send([file for file in unhashed if not run_script(link, "has_size", [str(file.size)], "checking its files")])
+    unhashed = dict.fromkeys(file for bundle in bundles for file in bundle.files.values() if not file.is_hashed)
+    new = [file for file in unhashed if not run_script(link, "has_size", [str(file.size)], "checking its files")]
+    sent_early = dict(zip(new, send(new), strict=True))
 
     wanted = {f"{bundle.relative_folder}/{name}": file for bundle in bundles for name, file in bundle.files.items()}
     sizes = run_script(link, "sizes", list(wanted), "checking its files").split()
     # The size is checked as well as the name, since a power cut can leave a renamed file short.
     missing = {path: file for (path, file), size in zip(wanted.items(), sizes, strict=True) if size != str(file.size)}
-    send([file for file in missing.values() if file not in incoming])
+    # By destination, since two bundles may hold one file.
+    arrived = {path: sent_early.pop(file) for path, file in missing.items() if file in sent_early}
+    rest = [path for path in missing if path not in arrived]
+    arrived |= zip(rest, send([missing[path] for path in rest]), strict=True)
     for file in missing.values():
         file.check_unchanged()  # Since before it was hashed and sent.
-    if missing:
+    if arrived:
         run_script(
-            link,
-            "publish",
-            [each for path, file in missing.items() for each in (incoming[file], path)],
-            "storing files",
+            link, "publish", [each for path, draft in arrived.items() for each in (draft, path)], "storing files"
         )
-    return sum(file.size for file in incoming)
+    return sum(file.size for file in (*missing.values(), *sent_early))
 
 
-def _push(link: Link, destinations: Mapping[HashedFile, str], on_progress: Callable[[int, int], None]) -> None:
+def _push(link: Link, destinations: Mapping[str, HashedFile], on_progress: Callable[[int, int], None]) -> None:
     if not destinations:
         return
-    total, sent = sum(file.size for file in destinations), 0
+    total, sent = sum(file.size for file in destinations.values()), 0
 
     def count(size: int) -> None:
         nonlocal sent
@@ -71,6 +73,6 @@ def _push(link: Link, destinations: Mapping[HashedFile, str], on_progress: Calla
         on_progress(sent, total)
 
     with Sync(link, "receiving files") as sync:
-        for file, destination in destinations.items():
+        for destination, file in destinations.items():
             file.check_unchanged()
-            sync.push(file.path, destination, count)
+            sync.push(file.path, f"{HOME}/{destination}", count)

@@ -7,7 +7,7 @@ from droidai.judge.case import Case
 from droidai.judge.drivers import needed_level, newest_driver
 from droidai.judge.placement import Placement
 from droidai.judge.reasons import broke_on_fp16_limit
-from droidai.judge.replacements import replacements_for
+from droidai.judge.replacements import replacements_for, use_another_delegate
 from droidai.records.levels import describe_level
 from droidai.records.model import Op
 from droidai.records.results import Cause, Finding, Reason
@@ -49,11 +49,9 @@ def tally(ops: Iterable[Op]) -> str:
     return ", ".join(named) + (f" and {rest} more {'type' if rest == 1 else 'types'}" if rest else "")
 
 
-def _advice(case: Case, ops: Sequence[Op], level: int | None = None) -> str:
-    elsewhere = "another delegate" if case.route.delegate == "gpu" else "--delegate gpu"
-    steps = [*replacements_for(ops, level), f"use {elsewhere}"]
-    sentence = ", or ".join(steps)
-    return f"{sentence[0].upper()}{sentence[1:]}."
+def _advice(case: Case, ops: Sequence[Op], level: int | None = None) -> str | None:
+    sentence = ", or ".join([*replacements_for(ops, level), *filter(None, [use_another_delegate(case)])])
+    return f"{sentence[0].upper()}{sentence[1:]}." if sentence else None
 
 
 def _hal_mismatch(case: Case, ops: Sequence[Op]) -> Iterator[Finding]:
@@ -82,7 +80,7 @@ def _unsupported(case: Case, ops: Sequence[Op]) -> Iterator[Finding]:
         evidence, advice = f"{case.route.accelerator} refused {tally(refused)}.", _advice(case, refused)
         if len(ops) == len(working) > 1 and all(op.dtype.startswith("float") for op in refused):
             evidence = f"{case.route.accelerator} refused every op of this float model."
-            advice = "Many DSPs and NPUs take only quantised models: `droidai doctor` shows whether int8 works here."
+            advice = "Many DSPs and NPUs take only quantised models. If this one takes int8, quantise the model."
         yield Finding("unsupported_op", evidence, advice)
 
 
@@ -95,14 +93,19 @@ _WORDINGS = {"hal_version_mismatch": _hal_mismatch, "unsupported_op": _unsupport
 
 
 def _partition_limit(case: Case, placement: Placement, ops: Sequence[Op]) -> Finding:
-    kept, limit = len(placement.delegated), case.route.max_partitions
+    limit = case.route.max_partitions
+    kept = limit or len(placement.delegated)
     keeps = "the largest" if kept == 1 else f"the {kept} largest"
     evidence = (
         f"That cut the graph into {placement.accepted_partitions} parts, and TFLite keeps only {keeps}, "
         f"so {len(ops)} more {'op' if len(ops) == 1 else 'ops'} stayed on the CPU."
     )
     lifted = 0 if case.route.through_nnapi else placement.accepted_partitions
-    advice = f"--option max_partitions={lifted} keeps them all, at the price of more hand-overs." if limit else None
+    advice = (
+        f"--option {_family(case)}.max_partitions={lifted} keeps them all, at the price of more hand-overs."
+        if limit
+        else None
+    )
     return Finding("partition_limit", evidence, advice)
 
 
@@ -113,12 +116,17 @@ def _all_or_nothing(case: Case, placement: Placement, ops: Sequence[Op]) -> Iter
             f"{case.route.max_partitions}. With fp16 weights TFLite cannot hand the smaller parts back to the CPU, "
             "so the delegate failed and the whole model ran there."
         )
-        yield Finding("partition_limit", evidence, "Use --option max_partitions=0, or export with float32 weights.")
+        advice = f"Use --option {_family(case)}.max_partitions=0, or export with float32 weights."
+        yield Finding("partition_limit", evidence, advice)
         return
     weights = "sparse" if case.model.sparse_weights else "fp16"
-    culprit = "The driver refused at least one op. " if not placement.accepted else ""
+    culprit = "The driver refused at least one op, which the delegate does not name. " if not placement.accepted else ""
     evidence = (
         f"Silent fallback. {culprit}With {weights} weights the NNAPI delegate takes all or nothing, "
         f"so {len(ops)} more ops stayed on the CPU."
     )
     yield Finding("unsupported_op", evidence, "Export the model with plain float32 weights, so that it can be split.")
+
+
+def _family(case: Case) -> str:
+    return case.route.delegate.partition(":")[0]

@@ -56,8 +56,21 @@ def look_inside_armnn(case: Case, placement: Placement) -> None:
         placement.move(placement.delegated_ops, None)
         evidence = "Arm NN was free to move layers to the CPU, and its log was off."
         placement.findings.append(Finding(None, evidence, "Use --delegate armnn, which switches the log on."))
-    else:
+    elif len(backends) > 1:
+        _apply_refusals(case, placement)
         _apply_moved_layers(case, placement)
+
+
+def _apply_refusals(case: Case, placement: Placement) -> None:
+    """An op that is delegated although a backend refused it went to the next one. The line may repeat for one op."""
+    refusals = case.heard("armnn.op_refused", stream="stderr")
+    for name, signal in {each.match.fields["op"]: each for each in refusals}.items():
+        of_type = [op for op in case.model.ops if _is_layer(op.type, name)]
+        ops = [op for op in placement.delegated_ops if op in of_type or not of_type]
+        if ops:
+            placement.move(ops, CPU if len(of_type) == 1 else None, "unsupported_op")
+            placement.mixed = True
+            placement.findings.append(signal.finding("unsupported_op"))
 
 
 def _apply_moved_layers(case: Case, placement: Placement) -> None:
@@ -68,7 +81,7 @@ def _apply_moved_layers(case: Case, placement: Placement) -> None:
         if ops and count >= len(ops):
             placement.move(ops, CPU, "unsupported_op")
         else:
-            placement.move(ops or placement.delegated_ops, None)
+            placement.move((op for op in ops or placement.delegated_ops if placement.ran_on[op.key] != CPU), None)
             placement.mixed = True
         placement.findings.append(
             next(each for each in moved if each.match.fields["layer"] == layer).finding("unsupported_op")
@@ -76,4 +89,7 @@ def _apply_moved_layers(case: Case, placement: Placement) -> None:
 
 
 def _is_layer(op_type: str, layer: str) -> bool:
-    return op_type in _OPS_OF_LAYER.get(layer, "").split() or op_type.replace("_", "") == layer.upper()
+    """Layers are named in the manner of both Convolution2d and DEPTHWISE_CONV2D."""
+    plain = layer.replace("_", "").upper()
+    members = next((ops for name, ops in _OPS_OF_LAYER.items() if name.upper() == plain), "")
+    return op_type in members.split() or op_type.replace("_", "") == plain

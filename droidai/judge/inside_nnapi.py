@@ -1,9 +1,11 @@
 """What NNAPI did with the partitions that TFLite gave it. The plan cannot show this; only logcat can."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from droidai.judge.case import Case, most_telling
 from droidai.judge.drivers import is_too_new, newest_driver
+from droidai.judge.explain import tally
 from droidai.judge.placement import Placement, Stretch
 from droidai.logs.nnapi_plan import REFERENCE_NAMES, Compilation, PlacedOp, compilations
 from droidai.records.levels import FIRST_API_WITH_DEVICES
@@ -12,7 +14,7 @@ from droidai.records.results import CPU, Finding, Reason
 
 _FIRST_API_THAT_LOGS_REFUSALS = 28
 _COMPILE_FAILURES = ("nnapi.prepare_failed", "nnapi.compiled_for_cpu")
-_EXECUTE_FAILURES = ("nnapi.execute_failed", "nnapi.rerun_on_cpu")
+_EXECUTE_FAILURES = ("nnapi.execute_failed", "nnapi.rerun_on_cpu", "nnapi.step_rerun_on_cpu")
 _DRIVER_DEATHS = ("nnapi.driver_died", "nnapi.driver_tombstone")
 # Where NNAPI's name for an op is not TFLite's.
 _NNAPI_NAMES = {
@@ -42,13 +44,15 @@ def look_inside_nnapi(case: Case, placement: Placement) -> None:
     logged = compilations(signal.match for signal in case.heard(role="probe", stream="logcat"))
     whole = bool(case.probe and case.probe.status.logcat_complete) and _covers(logged, placement.delegated)
     can_fall_back = case.route.nnapi_may_use_cpu or case.neuron_switched
-    if whole:
+    if can_fall_back and not case.timed.status.logcat_complete:
+        _cannot_tell(placement)
+    elif whole:
         for compilation, stretch in zip(logged, placement.delegated, strict=True):
             _place_partition(case, placement, compilation, stretch)
     elif can_fall_back or _cpu_devices(case) & set(_candidates(case)):
         _cannot_tell(placement)
     if can_fall_back and case.timed.succeeded:
-        _apply_driver_errors(case, placement, compile_errors_placed=whole and any(each.failed for each in logged))
+        _apply_driver_errors(case, placement, logged if whole else [])
 
 
 def _candidates(case: Case) -> list[str]:
@@ -70,6 +74,24 @@ def _has_only_cpus(case: Case) -> bool:
 
 def _working(stretch: Stretch) -> list[Op]:
     return [op for op in stretch.ops if not op.constant]  # The delegate folds constants before NNAPI sees them.
+
+
+def _in_run_order(ops: Sequence[Op]) -> list[Op]:
+    """NNAPI logs ops in its own order, in which the op that became ready last goes first."""
+    written = {tensor for op in ops for tensor in op.outputs}
+    waiting = {op.key: sum(tensor in written for tensor in op.inputs) for op in ops}
+    readers = defaultdict(list)
+    for op in ops:
+        for tensor in op.inputs:
+            readers[tensor].append(op)
+    ready, ordered = [op for op in ops if not waiting[op.key]], []
+    while ready:
+        ordered.append(ready.pop())
+        for reader in (op for tensor in ordered[-1].outputs for op in readers[tensor]):
+            waiting[reader.key] -= 1
+            if not waiting[reader.key]:
+                ready.append(reader)
+    return ordered if len(ordered) == len(ops) else list(ops)
 
 
 def _covers(logged: Sequence[Compilation], stretches: Sequence[Stretch]) -> bool:
@@ -94,7 +116,7 @@ def _cannot_tell(placement: Placement) -> None:
 def _place_partition(case: Case, placement: Placement, compilation: Compilation, stretch: Stretch) -> None:
     if compilation.failed:
         return _fall_back(case, placement, stretch.ops, _COMPILE_FAILURES, certain=True)
-    ops = _working(stretch)
+    ops = _in_run_order(_working(stretch))
     cpus = _cpu_devices(case)
     in_step = len(ops) == len(compilation.ops) and all(map(_is_same_op, ops, compilation.ops))
     for position, op in enumerate(ops):
@@ -111,7 +133,11 @@ def _place_partition(case: Case, placement: Placement, compilation: Compilation,
             placement.move([op], devices.pop() if len(devices) == 1 else "nnapi")
     homes = [placement.ran_on[op.key] for op in ops]
     placement.move((op for op in stretch.ops if op.constant), next((home for home in homes if home != CPU), CPU))
-    if CPU in homes:
+    if None in homes:
+        unplaced = tally(op for op in ops if placement.ran_on[op.key] is None)
+        evidence = f"NNAPI may have run some of {unplaced} on its own CPU, and its log does not say which."
+        placement.findings.append(Finding("unsupported_op" if placement.mixed else None, evidence))
+    if CPU in homes or None in homes:
         _quote_cpu_choice(case, placement, cpus)
     return None
 
@@ -140,25 +166,28 @@ def _quote_cpu_choice(case: Case, placement: Placement, cpus: set[str]) -> None:
         )
 
 
-def _apply_driver_errors(case: Case, placement: Placement, compile_errors_placed: bool) -> None:
+def _apply_driver_errors(case: Case, placement: Placement, logged: Sequence[Compilation]) -> None:
     """After a driver's error NNAPI carries on with the CPU, and the call succeeds."""
     partitions = len(placement.delegated)
     accelerated = [op for op in placement.delegated_ops if placement.ran_on[op.key] != CPU]
-    if not compile_errors_placed and (failures := case.heard("nnapi.prepare_failed")):
-        _fall_back(case, placement, accelerated, _COMPILE_FAILURES, certain=len(failures) >= partitions)
+    if not accelerated:
+        return
+    # What the timed run compiled for the CPU, beyond what the probe's log has already placed there.
+    on_cpu = [each for each in case.heard("nnapi.single_device") if each.match.fields["device"] in REFERENCE_NAMES]
+    failures = max(len(case.heard("nnapi.prepare_failed")), len(on_cpu))
+    if failures > sum(each.failed or each.is_on_cpu for each in logged):
+        _fall_back(case, placement, accelerated, _COMPILE_FAILURES, certain=failures >= partitions)
     elif case.heard(*_EXECUTE_FAILURES) or case.heard(*_EXECUTE_FAILURES, role="probe"):
-        # The probe runs one inference, so its errors count the partitions that fail.
-        failing = max(
-            sum(signal.match.line.repeats for signal in case.heard(name, role="probe")) for name in _EXECUTE_FAILURES
-        )
-        _fall_back(case, placement, accelerated, _EXECUTE_FAILURES, certain=failing >= partitions)
+        # The probe runs one inference, so this counts partitions.
+        reruns = sum(signal.match.line.repeats for signal in case.heard("nnapi.rerun_on_cpu", role="probe"))
+        _fall_back(case, placement, accelerated, _EXECUTE_FAILURES, certain=reruns >= partitions)
 
 
 def _fall_back(case: Case, placement: Placement, ops: Sequence[Op], names: Sequence[str], certain: bool) -> None:
     signal = most_telling(case.heard(*names, *_DRIVER_DEATHS) + case.heard(*names, *_DRIVER_DEATHS, role="probe"))
-    if signal:
-        placement.move(ops, CPU if certain else None, signal.match.rule.cause)
-        placement.mixed |= not certain
-        extent = "those ops" if certain else "some of those ops, or some inferences,"
-        placement.findings.append(signal.finding())
-        placement.findings.append(Finding(None, f"NNAPI then ran {extent} on its own CPU, and reported success."))
+    cause = (signal and signal.match.rule.cause) or "compile_failed"
+    placement.move(ops, CPU if certain else None, cause)
+    placement.mixed |= not certain
+    extent = "those ops" if certain else "some of those ops, or some inferences,"
+    placement.findings += [signal.finding()] if signal else []
+    placement.findings.append(Finding(cause, f"NNAPI ran {extent} on its own CPU after all, and reported success."))

@@ -33,11 +33,11 @@ def check_outputs(case: Case) -> OutputCheck:
 
 
 def output_findings(output: OutputCheck) -> list[Finding]:
-    wrong = [f"{check.name!r} {check.problem}" for check in output.tensors if check.status == "wrong"]
-    if not wrong:
-        return []
-    evidence = f"Wrong output, compared with this phone's CPU: {'; '.join(wrong)}."
-    return [Finding(None, evidence, "Try real data with --inputs, and full precision if the delegate has fp16 on.")]
+    problems = "; ".join(f"{each.name!r} {each.problem}" for each in output.tensors if each.problem)
+    if output.status == "wrong":
+        advice = "Try real data with --inputs, and full precision if the delegate has fp16 on."
+        return [Finding(None, f"Wrong output, compared with this phone's CPU: {problems}.", advice)]
+    return [Finding(None, f"The output could not be checked: {problems}.")] if problems else []
 
 
 def _baseline(case: Case) -> Process | None:

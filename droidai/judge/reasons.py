@@ -3,6 +3,7 @@
 from droidai.judge.case import Case, most_telling
 from droidai.judge.drivers import is_too_new, newest_driver
 from droidai.judge.placement import Placement
+from droidai.judge.replacements import use_another_delegate
 from droidai.records.events import DelegateOutcome, Error
 from droidai.records.levels import FIRST_API_WITH_DEVICES
 from droidai.records.model import Op
@@ -25,6 +26,9 @@ def assign_reasons(case: Case, placement: Placement) -> None:
         elif op.constant:
             placement.reasons[op.key] = "constant"
         elif op.key not in placement.reasons:
+            if shared == "unsupported_op":  # A custom op, which kept the delegate from the others too.
+                placement.reasons[op.key] = shared if op.type in _unresolved_ops(case) else "all_or_nothing"
+                continue
             reason = shared or _own_reason(case, placement, op, lost_to_fp16_limit)
             if reason:
                 placement.reasons[op.key] = reason
@@ -57,7 +61,12 @@ def _shared_reason(case: Case, placement: Placement) -> Cause | None:
     if case.delegate_failed:
         return None if broke_on_fp16_limit(case, placement) else _why_delegate_failed(case, placement)
     if not case.uses_nnapi:
-        return None
+        # A vendor's delegate that cannot start may still report success, having taken nothing.
+        signal = None if placement.delegated or placement.mixed else most_telling(case.heard())
+        if signal is None or signal.match.rule.cause == "unsupported_op":
+            return None
+        placement.findings.append(signal.finding())
+        return signal.match.rule.cause
     if not placement.delegated and (signal := most_telling(case.heard("nnapi.no_library"))):
         placement.findings.append(signal.finding())
         return "library_missing"
@@ -77,7 +86,11 @@ def _why_delegate_failed(case: Case, placement: Placement) -> Cause:
     outcome = events.last(DelegateOutcome)
     signal = most_telling(case.heard())
     cause: Cause = "compile_failed"
-    if signal and signal.match.rule.cause:
+    if unresolved := _unresolved_ops(case):
+        cause = "unsupported_op"
+        evidence = f"No delegate is applied to a graph with {', '.join(unresolved)}, a custom op that only XNNPACK has."
+        placement.findings.append(Finding(cause, evidence, "Export the model with builtin ops only."))
+    elif signal and signal.match.rule.cause:
         cause = signal.match.rule.cause
         placement.findings.append(signal.finding())
     elif outcome and outcome.status == _STATUS_DYNAMIC_TENSORS:
@@ -93,6 +106,10 @@ def _why_delegate_failed(case: Case, placement: Placement) -> Cause:
     evidence = f"The delegate could not be {stage}{detail}, so the model ran on the CPU, as it would in most apps."
     placement.findings.append(Finding(cause, evidence, advice))
     return cause
+
+
+def _unresolved_ops(case: Case) -> list[str]:
+    return sorted({signal.match.fields["op"] for signal in case.heard("tflite.unresolved_custom_op")})
 
 
 def _name_dynamic_op(case: Case) -> list[Finding]:
@@ -114,14 +131,14 @@ def _lacks_nnapi_accelerator(case: Case) -> bool:
 
 def _no_nnapi_accelerator(case: Case) -> list[Finding]:
     phone, named = case.phone, case.route.nnapi_device
-    instead = {"qualcomm": "qnn or gpu", "mediatek": "neuron or gpu"}.get(phone.soc_vendor or "", "gpu")
+    instead = None if case.neuron_switched else use_another_delegate(case)
     if named:
         return [Finding("no_accelerator", f"{named} is a CPU, not an accelerator.", "Use plain --delegate nnapi.")]
     listed = ", ".join(device.name for device in phone.nnapi_devices or ()) or "its own"
     evidence = (
         f"Silent fallback. NNAPI has no accelerator on this phone, only the CPU ({listed}), and no error says so."
     )
-    findings = [Finding("no_accelerator", evidence, None if case.neuron_switched else f"Use --delegate {instead}.")]
+    findings = [Finding("no_accelerator", evidence, instead and f"{instead.capitalize()}.")]
     findings += [signal.finding() for signal in case.heard("nnapi.driver_unreachable")[:1]]
     cpus = {device.name for device in phone.nnapi_devices or ()}
     if absent := sorted({service.name for service in phone.hal_services} - cpus):

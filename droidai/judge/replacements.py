@@ -1,7 +1,8 @@
-"""The usual rewrite for an op that an accelerator will not take."""
+"""The usual rewrite for an op that an accelerator will not take, and where else it might run."""
 
 from collections.abc import Sequence
 
+from droidai.judge.case import Case
 from droidai.records.model import Op
 
 _MOST_NAMED = 3
@@ -28,3 +29,11 @@ def replacements_for(ops: Sequence[Op], driver_level: int | None) -> list[str]:
         return ["give this driver the float model, since its HAL has no signed int8"]
     types = dict.fromkeys(op.type for op in ops)
     return [_REPLACEMENTS[name] for name in types if name in _REPLACEMENTS][:_MOST_NAMED]
+
+
+def use_another_delegate(case: Case) -> str | None:
+    """Only those that this phone offers."""
+    phone = case.phone
+    offered = {"qnn": phone.soc_vendor == "qualcomm", "gpu": phone.has_gpu_driver}
+    others = [name for name, exists in offered.items() if exists and not case.route.delegate.startswith(name)]
+    return f"use --delegate {' or '.join(others)}" if others else None

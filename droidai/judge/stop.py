@@ -1,5 +1,6 @@
 """Why a runner process did not reach its end."""
 
+import re
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -25,6 +26,8 @@ _DOING = {
     "close": "shutting down",
 }
 _TRY_ANOTHER = "The driver's own lines in logcat may say why. Try another delegate on this phone."
+_RUNTIME_DELEGATES = re.compile("TfLite(Nnapi|XNNPack)Delegate")
+_OTHER_RUNTIME = "Give --runtime a full build, such as litert 1.4.0."
 _DELEGATE_STEPS = ("create_delegate", "apply_delegate")
 # After the delegate's steps, a message about its libraries or shapes is an old story, not the reason for the stop.
 _LATER_CAUSES = ("driver_died", "out_of_memory", "bad_model", "execution_failed", "native_crash")
@@ -38,6 +41,14 @@ class Stop:
 
 def diagnose_stop(case: Case) -> Stop | None:
     process = case.timed
+    lacking = [
+        error.message
+        for error in process.events.all(Error)
+        if error.code == "symbol" and _RUNTIME_DELEGATES.search(error.message)
+    ]
+    if lacking:
+        finding = Finding("library_missing", f"This runtime cannot do the job: {lacking[0]}.", _OTHER_RUNTIME)
+        return Stop("unknown", (finding,))
     if process.succeeded:
         return None
     if setup_problem := _setup_problem(case):

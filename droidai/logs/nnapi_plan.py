@@ -23,6 +23,8 @@ class Compilation:
     ops: list[PlacedOp] = field(default_factory=list)
     devices: list[str] = field(default_factory=list)  # As the closing lines name them.
     failed: bool = False
+    is_on_cpu: bool = False  # A closing line gives the whole of it to the CPU.
+    device_count: int | None = None
 
     @property
     def closed(self) -> bool:
@@ -33,7 +35,8 @@ class Compilation:
         if op.device:
             return op.device
         names = set(self.devices)
-        if "CPU" in names and op.number == max(each.number for each in self.ops):
+        highest = max(each.number for each in self.ops) if "CPU" in names else None
+        if op.number == (self.device_count - 1 if self.device_count else highest):
             return "CPU"
         drivers = names - {"CPU"}
         return None if not drivers else drivers.pop() if len(drivers) == 1 else "nnapi"
@@ -45,6 +48,8 @@ def compilations(matches: Iterable[Match]) -> list[Compilation]:
     for match in matches:
         if match.name == "nnapi.op_refused":
             refused_by.add(match.fields["device"])
+        elif match.name == "nnapi.device_count":
+            found.append(Compilation(device_count=int(match.fields["count"])))
         elif match.name == "nnapi.op_placed":
             if found[-1].closed:
                 found.append(Compilation())
@@ -54,6 +59,10 @@ def compilations(matches: Iterable[Match]) -> list[Compilation]:
             refused_by.clear()
         elif match.name in ("nnapi.single_device", "nnapi.step"):
             found[-1].devices.append(match.fields["device"])
+            if match.name == "nnapi.single_device" and match.fields["device"] in REFERENCE_NAMES:
+                found[-1].is_on_cpu = True
+                # After a driver was chosen, that is a fallback, even if the error's own line was lost.
+                found[-1].failed |= any(op.device not in (None, *REFERENCE_NAMES) for op in found[-1].ops)
         elif match.name in ("nnapi.prepare_failed", "nnapi.compiled_for_cpu"):
             found[-1].failed = True
     return [compilation for compilation in found if compilation.ops or compilation.closed]

@@ -11,6 +11,7 @@ from droidai.records.results import TensorCheck
 _RELATIVE_RMS_LIMIT = 0.1
 _FLOAT_RMS_FLOOR = 1e-3  # About fp16's spacing near 1, so that a probability near 0 raises no alarm.
 _QUANTISED_RMS_FLOOR_STEPS = 2
+_LARGEST_ERROR_FLOORS = 4
 
 
 def compare(tensor: TensorInfo, raw: bytes, raw_reference: bytes) -> TensorCheck:
@@ -25,15 +26,17 @@ def compare(tensor: TensorInfo, raw: bytes, raw_reference: bytes) -> TensorCheck
         return TensorCheck(tensor.name, "wrong", "holds NaN or Inf")
     values, reference = values[finite], reference[finite]
     if not values.size:
-        return TensorCheck(tensor.name, "unchecked")
+        return TensorCheck(tensor.name, "unchecked", "has no finite value on the CPU either")
 
     error = _rms(values - reference)
     floor = _QUANTISED_RMS_FLOOR_STEPS * tensor.scale or _FLOAT_RMS_FLOOR
     cosine, largest = _cosine(values, reference), float(np.abs(values - reference).max())
-    if error <= max(floor, _RELATIVE_RMS_LIMIT * _rms(reference)):
+    # RMS alone would hide a classifier's few scores among its many zeros.
+    negligible = error <= floor and largest <= _LARGEST_ERROR_FLOORS * floor
+    if negligible or error <= _RELATIVE_RMS_LIMIT * _rms(reference):
         return TensorCheck(tensor.name, "ok", None, cosine, largest)
     if tensor.ranked or not (tensor.scale or tensor.dtype.startswith("float")):
-        return TensorCheck(tensor.name, "unchecked", None, cosine, largest)  # A near tie may have gone the other way.
+        return TensorCheck(tensor.name, "unchecked", "differs, but a near tie could explain that", cosine, largest)
     problem = f"is off by up to {largest:.3g}" if values.any() else "is all zeros"
     return TensorCheck(tensor.name, "wrong", problem, cosine, largest)
 

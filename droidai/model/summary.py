@@ -66,6 +66,7 @@ def _ops(subgraph_index: int, subgraph: Subgraph, runs_once: bool) -> Iterator[O
             type=_type_name(node),
             dtype=node.output.dtype,
             compute=0 if constant else estimate_compute(node),
+            inputs=tuple(tensor.index for tensor in node.inputs if tensor.index >= 0 and not tensor.constant),
             outputs=tuple(tensor.index for tensor in node.outputs),
             nnapi_level=lowest_level(as_delegated),
             constant=constant,

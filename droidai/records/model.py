@@ -20,6 +20,7 @@ class Op(Struct, frozen=True, omit_defaults=True):
     type: str
     dtype: str  # Of its first output.
     compute: int  # Estimated multiply-adds, or elements written.
+    inputs: tuple[int, ...]  # Tensors, without the constants.
     outputs: tuple[int, ...]
     nnapi_level: int | None  # The lowest at which TFLite's NNAPI delegate takes it; None if it never does.
     constant: bool = False  # Computed once, at load.

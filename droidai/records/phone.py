@@ -55,3 +55,7 @@ class Phone(Struct, frozen=True):
         if self.nnapi_devices is None:
             return tuple(dict.fromkeys(service.name for service in self.hal_services if service.running))
         return tuple(device.name for device in self.nnapi_devices if device.type != "cpu")
+
+    @property
+    def has_gpu_driver(self) -> bool:
+        return any(name.startswith(("libOpenCL", "libGLES")) for name in self.libraries)

@@ -129,13 +129,16 @@ class Result(Struct, frozen=True, kw_only=True):
     pushed_bytes: int = 0
 
 
-def fails_a_check(result: Result, min_accelerated: float) -> bool:
-    too_little = result.verdict == "partial" and (result.accelerated_share or 0) < min_accelerated
-    return too_little or result.verdict in ("cpu_fallback", "failed") or result.output.status == "wrong"
-
-
 def exit_code(results: Iterable[Result], min_accelerated: float) -> int:
-    judged = [result for result in results if result.verdict != "skipped"]
-    if any(fails_a_check(result, min_accelerated) for result in judged):
+    codes = {_exit_code_of(result, min_accelerated) for result in results if result.verdict != "skipped"}
+    return 1 if 1 in codes else 3 if 3 in codes or not codes else 0
+
+
+def _exit_code_of(result: Result, min_accelerated: float) -> int:
+    if result.verdict in ("cpu_fallback", "failed") or result.output.status == "wrong":
         return 1
-    return 3 if not judged or any(result.verdict == "unknown" for result in judged) else 0
+    if result.verdict == "partial" and (result.accelerated_share or 0) < min_accelerated:
+        # Ops that could not be placed may decide it either way.
+        at_most = sum(op.compute for op in result.ops if op.ran_on != CPU) / sum(op.compute for op in result.ops)
+        return 3 if result.delegated_nodes is None and at_most >= min_accelerated else 1
+    return 3 if result.verdict == "unknown" else 0

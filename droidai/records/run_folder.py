@@ -5,10 +5,10 @@ import itertools
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import TypeVar
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from droidai.records.errors import UsageError, os_reason
 from droidai.records.evidence import Job, JobRecord, PlannedJob, Process, ProcessStatus, Role
@@ -34,7 +34,7 @@ class _Version(Struct):
 
 class _StoredProcess(Struct, frozen=True):
     status: ProcessStatus
-    outputs: Annotated[int, Meta(ge=0)]
+    output_bytes: tuple[int, ...]
 
 
 class _StoredJob(Struct, frozen=True):
@@ -83,6 +83,8 @@ class RunFolder:
 
     @classmethod
     def open(cls, path: Path) -> "RunFolder":
+        if path.name == "run.json" and path.is_file():
+            path = path.parent
         if not (path / "run.json").is_file():
             raise UsageError(
                 "bad_run_folder",
@@ -109,7 +111,9 @@ class RunFolder:
                     (draft / role / name).write_bytes(getattr(process, attribute).encode())
                 for index, output in enumerate(process.outputs):
                     (draft / role / f"output-{index}.bin").write_bytes(output)
-            stored = {role: _StoredProcess(each.status, len(each.outputs)) for role, each in job.processes.items()}
+            stored = {
+                role: _StoredProcess(each.status, tuple(map(len, each.outputs))) for role, each in job.processes.items()
+            }
             _write_json(draft / "job.json", _StoredJob(job.record, stored))
             draft.rename(self.path / "jobs" / job_id)
 
@@ -143,7 +147,10 @@ def _new_default_path() -> Path:
 
 def _load_process(folder: Path, stored: _StoredProcess) -> Process:
     texts = {attribute: _read(folder / name).decode(errors="replace") for attribute, name in _TEXT_FILES.items()}
-    outputs = tuple(_read(folder / f"output-{index}.bin") for index in range(stored.outputs))
+    outputs = tuple(_read(folder / f"output-{index}.bin") for index in range(len(stored.output_bytes)))
+    for index, (output, size) in enumerate(zip(outputs, stored.output_bytes, strict=True)):
+        if len(output) != size:
+            raise DamagedError(folder / f"output-{index}.bin", f"it has {len(output)} bytes, not {size}")
     return Process(status=stored.status, outputs=outputs, **texts)
 
 

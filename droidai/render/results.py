@@ -11,6 +11,7 @@ from droidai.render.screen import SIMULATED_NOTE, Cell, Screen, phone_name, safe
 _VERDICT_STYLES = {"accelerated": "green", "cpu": "", "partial": "yellow", "unknown": "magenta"}
 _SLOWER_BELOW = 0.9
 _NOTHING = "-"
+_SPARE_COLUMNS = ("VS CPU", "PARTS", "SOC", "COMPUTE", "P50 MS", "OPS", "RAN ON")
 
 
 def show_results(screen: Screen, results: Sequence[Result], every_op: bool = False) -> None:
@@ -31,7 +32,7 @@ def show_results(screen: Screen, results: Sequence[Result], every_op: bool = Fal
             "VERDICT",
         ]
         rows = [[result.model.name] * several_models + _row(result) for result in judged]
-        screen.table(["MODEL"] * several_models + headers, rows)
+        screen.table(["MODEL"] * several_models + headers, rows, spare=_SPARE_COLUMNS)
     _show_skipped(screen, [result for result in results if result.verdict == "skipped"])
     if any(result.device.simulated for result in results):
         screen.line(SIMULATED_NOTE, style="dim")
@@ -48,8 +49,10 @@ def show_details(screen: Screen, result: Result, name_model: bool, every_op: boo
     screen.line()
     subject = ", ".join([_name(result), *[result.model.name] * name_model, result.requested])
     screen.line(Text.assemble(safe(subject, "bold"), safe(f": {result.route}" if result.route else "")))
+    worked = result.verdict in ("accelerated", "partial") and result.output.status != "wrong"
     for candidate in result.candidates:
-        screen.line(f"{'Chose' if candidate.chosen else 'Passed over'} {candidate.delegate}: {candidate.outcome}", 2)
+        fate = "Passed over" if not candidate.chosen else "Chose" if worked else "None worked; showing"
+        screen.line(f"{fate} {candidate.delegate}: {candidate.outcome}", 2)
     for finding in result.findings:
         _show_finding(screen, finding)
     if _is_slower(result):
@@ -101,7 +104,9 @@ def _row(result: Result) -> list[Cell]:
     return [
         _name(result),
         result.device.soc or "?",
-        result.requested if result.requested != "auto" or not result.delegate else f"auto>{result.delegate}",
+        result.requested
+        if result.requested != "auto" or result.delegate in (None, "auto")
+        else f"auto>{result.delegate}",
         " + ".join(sorted(homes, key=lambda home: home == CPU)) or _NOTHING,
         f"{'?' if result.delegated_nodes is None else result.delegated_nodes}/{result.total_nodes}"
         if homes

@@ -1,5 +1,6 @@
 """Writes to a terminal. Names and log lines stay text: they are never read as markup or escape codes."""
 
+import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -32,16 +33,24 @@ class Screen:
     def line(self, text: Cell = "", indent: int = 0, style: str = "") -> None:
         content = safe(text, style) if isinstance(text, str) else text
         if not self.console.is_terminal:  # A file or a CI log keeps each statement on one line, for grep.
-            self._write(" " * indent + content.plain)
+            self.write(" " * indent + content.plain)
         else:
             width = min(self.console.width, _PROSE_WIDTH)
             self.console.print(Padding(content, (0, 0, 0, indent), expand=False), width=width)
 
-    def table(self, headers: Sequence[str], rows: Iterable[Sequence[Cell]], indent: int = 0) -> None:
-        table = Table(*headers, box=None, pad_edge=False, header_style="bold")
-        for row in rows:
-            table.add_row(*(safe(cell) if isinstance(cell, str) else cell for cell in row))
-        # Never squeezed to fit: a cut-off verdict is worse than a long line.
+    def table(
+        self, headers: Sequence[str], rows: Iterable[Sequence[Cell]], indent: int = 0, spare: Sequence[str] = ()
+    ) -> None:
+        """A narrow terminal loses the spare columns, in order. No cell is ever cut short."""
+        cells = [[safe(cell) if isinstance(cell, str) else cell for cell in row] for row in rows]
+        columns = {header: [row[position] for row in cells] for position, header in enumerate(headers)}
+        widths = {name: max(len(name), *(cell.cell_len for cell in column), 0) + 2 for name, column in columns.items()}
+        for name in spare if self.console.is_terminal else ():
+            if indent + sum(widths[each] for each in columns) - 2 > self.console.width:
+                del columns[name]
+        table = Table(*columns, box=None, pad_edge=False, header_style="bold")
+        for row in zip(*columns.values(), strict=True):
+            table.add_row(*row)
         options = self.console.options.update(width=_WIDEST)
         for segments in self.console.render_lines(table, options, pad=False):
             row_text = Text.assemble(" " * indent, *((segment.text, segment.style or "") for segment in segments))
@@ -49,8 +58,14 @@ class Screen:
             if self.console.is_terminal:
                 self.console.print(row_text, soft_wrap=True)
             else:
-                self._write(row_text.plain)
+                self.write(row_text.plain)
 
-    def _write(self, text: str) -> None:
+    def write(self, text: str) -> None:
+        """A reader that has gone, such as `head`, must not end the run or change its exit code."""
         stream = sys.stderr if self.console.stderr else sys.stdout
-        print(text, file=stream, flush=True)
+        try:
+            print(text, file=stream, flush=True)
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+            if not self.console.stderr and not isinstance(error, BrokenPipeError):
+                raise

@@ -19,7 +19,7 @@ def run_best(bench: Bench, task: Task) -> Job:
     tried: dict[str, tuple[Job, Result]] = {}
     for request in requests:
         if any(_is_ideal(result) for _, result in tried.values()):
-            outcomes[request.text] = "Not needed."
+            outcomes[request.text] = "Not tried, as an earlier one took the whole model."
             continue
         try:
             launch = _offered(request, bench.site)
@@ -46,7 +46,7 @@ def run_best(bench: Bench, task: Task) -> Job:
 def _offered(request: Request, site: Site) -> Launch:
     if request.family == "nnapi" and not site.phone.nnapi_drivers:
         raise UnavailableError("NNAPI has no accelerator on this phone.", "")
-    if request.family == "gpu" and not any(name.startswith(("libOpenCL", "libGLES")) for name in site.phone.libraries):
+    if request.family == "gpu" and not site.phone.has_gpu_driver:
         raise UnavailableError("The phone has neither OpenCL nor OpenGL ES.", "")
     launch = BACKENDS[request.family].plan(request, site)
     if launch.route.absent:

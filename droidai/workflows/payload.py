@@ -3,14 +3,14 @@
 import tempfile
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from droidai.device.staging import Bundle
 from droidai.model.inputs import read_inputs, seeded_inputs
 from droidai.model.read import Model, read_model
 from droidai.records.errors import UsageError, os_reason
-from droidai.records.files import HashedFile
+from droidai.records.files import HashedFile, printable
 from droidai.toolchain.elf import Library
 
 
@@ -21,8 +21,10 @@ class Payload:
     inputs: Bundle
 
     @classmethod
-    def prepare(cls, path: Path, inputs_path: Path | None, scratch: Path) -> "Payload":
+    def prepare(cls, path: Path, inputs_path: Path | None, scratch: Path, full_name: bool = False) -> "Payload":
         model = read_model(path)
+        if full_name:
+            model = replace(model, name=printable(str(path)))
         tensors = model.summary.inputs
         folder, files = Path(tempfile.mkdtemp(dir=scratch)), {}
         for index, content in enumerate(read_inputs(inputs_path, tensors) if inputs_path else seeded_inputs(tensors)):

@@ -1,6 +1,7 @@
 """Runs models x delegates on every phone of a rack, writing each job to the run folder as it ends."""
 
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
@@ -50,7 +51,9 @@ def collect(order: Order, open_rack: AbstractContextManager[Rack], progress: Pro
     with ExitStack() as cleanup:
         # Everything that the user gave is checked before a phone is touched.
         scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="droidai-")))
-        payloads = [Payload.prepare(path, order.inputs, scratch) for path in dict.fromkeys(order.models)]
+        paths = list(dict.fromkeys(order.models))
+        uses = Counter(path.name for path in paths)
+        payloads = [Payload.prepare(path, order.inputs, scratch, full_name=uses[path.name] > 1) for path in paths]
         given_sdk, runtime = Shelf(order.sdk, "--sdk"), Runtime(order.runtime, progress)
         if order.out:
             check_unused(order.out)

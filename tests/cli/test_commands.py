@@ -148,3 +148,22 @@ def test_names_are_text_in_a_live_terminal(virtual, save):
     assert b"old-hal: timing" in shown
     assert rb"[red]a\x1b]0;title\x07.tflite" in shown
     assert b"\x1b]0;" not in shown
+
+
+def test_a_closed_pipe_changes_neither_the_run_nor_its_exit_code(virtual, demo):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [*DROIDAI, "run", demo, "--virtual", "snapdragon", "--ops"]
+
+    code = subprocess.run(command, stdout=writer, stderr=writer, timeout=100, check=False).returncode
+
+    os.close(writer)
+    assert code == 0
+
+
+def test_a_narrow_terminal_keeps_each_result_on_one_line():
+    text = cli("report", FIXTURES / "demo", env={"FORCE_COLOR": "1", "TERM": "xterm", "COLUMNS": "80"}).stdout
+
+    lines = re.sub(r"\x1b\[[0-9;]*m", "", text).splitlines()
+    assert max(map(len, lines)) <= 80
+    assert any(re.fullmatch(r"old-hal\* +nnapi .* PARTIAL", line) for line in lines)

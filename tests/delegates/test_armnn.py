@@ -1,5 +1,6 @@
 import pytest
 
+import droidai
 from droidai.virtual.requirements import SILICON
 from tests.support import reasons, story
 
@@ -52,3 +53,16 @@ def test_as_an_external_delegate_its_cpuref_default_is_caught(run_one):
 
 def test_skipped_where_the_gpu_is_not_mali(run_one):
     assert run_one("snapdragon", "armnn").verdict == "skipped"
+
+
+def test_a_move_to_the_cpu_that_only_the_validation_line_shows(run_one):
+    run_one(mali('refuse_ops = ["PRELU", "FULLY_CONNECTED"]'), "armnn", options=GPU_THEN_CPU)
+    (run_one.folder / "jobs/0001/timed/stdout.txt").write_text("")
+
+    (result,) = droidai.report(run_one.folder).results
+
+    assert (result.verdict, result.causes) == ("partial", ("unsupported_op",))
+    assert {(op.type, op.ran_on) for op in result.ops if op.ran_on != "armnn-GpuAcc"} == {
+        ("PRELU", None),
+        ("FULLY_CONNECTED", "cpu"),
+    }

@@ -5,7 +5,7 @@ import pytest
 from droidai.model.samples import demo_model, tiny_model
 from droidai.records.files import NATIVE
 from droidai.virtual.requirements import SILICON
-from tests.support import reasons, story
+from tests.support import reasons, shared, story
 
 
 def gpu(settings=""):
@@ -102,3 +102,12 @@ def test_a_library_aligned_for_smaller_pages_is_refused(run_one):
     result = run_one('soc = "SM8750"\n[phone]\npage_size = 16384\n', "cpu", exit_code=3)
 
     assert "aligned to 4 KB, and this phone has 16 KB pages" in story(result)
+
+
+def test_real_models_with_sparse_weights_and_with_a_custom_op(run_one):
+    sparse = run_one(gpu(), "gpu", shared("models/face_detection_full_range_sparse.tflite").read_bytes())
+    custom = run_one(gpu(), "gpu", shared("models/selfie_segmentation.tflite").read_bytes())
+
+    assert (sparse.verdict, sparse.output.status) == ("accelerated", "ok")
+    assert (custom.verdict, custom.causes) == ("cpu_fallback", ("unsupported_op",))
+    assert custom.unsupported_ops == ("Convolution2DTransposeBias",)

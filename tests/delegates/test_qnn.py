@@ -3,6 +3,7 @@ import zipfile
 
 import pytest
 
+import droidai
 from droidai.model.samples import demo_model, tiny_model
 from tests.support import reasons, story
 
@@ -133,3 +134,11 @@ def test_counts_on_stderr_stand_in_when_the_probe_crashes(run_one, refusals, ver
     assert (result.verdict, result.delegated_nodes, result.output.status) == (verdict, nodes, "ok")
     assert all(op.ran_on for op in result.ops) == placed
     assert "counts on stderr" in story(result)
+
+
+def test_a_start_up_error_explains_a_delegate_that_took_nothing(run_one):
+    run_one("int8-dsp", "qnn")
+    with (run_one.folder / "jobs/0001/timed/stderr.txt").open("a") as stderr:
+        stderr.write("ERROR: [Qnn] QnnDsp <E> Error in verify skel version\n")
+
+    assert droidai.report(run_one.folder).results[0].causes == ("sdk_version_mismatch",)

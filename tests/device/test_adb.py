@@ -14,6 +14,7 @@ LISTING = """\
 0123456789ABCDEF       device usb:1-2 product:k62 model:X device:k62 transport_id:4
 R5CT30ABCDE            no permissions (are your udev rules wrong?); see [link] usb:1-3 transport_id:5
 adb-R5C-x (2)._adb-tls-connect._tcp offline transport_id:6
+(no serial number)     device usb:1-4 transport_id:7
 emulator-5554          unauthorized
 """
 
@@ -68,6 +69,7 @@ def test_odd_serials_and_states(answering):
     slots = Rack(answering(b"OKAY%04x%s" % (len(LISTING), LISTING.encode()))).select([])
 
     assert [(slot.name, slot.link.phone.state) for slot in slots] == [
+        ("(no serial number)", "device"),
         ("0123456789ABCDEF#3", "device"),
         ("0123456789ABCDEF#4", "device"),
         ("R5CT30ABCDE", "no permissions"),

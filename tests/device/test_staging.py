@@ -76,6 +76,20 @@ def test_a_file_is_sent_before_its_hash_is_known_only_if_it_cannot_be_there(atta
     assert (phone_root(rack, "snapdragon") / bundles[2].path("model.tflite")[1:]).read_bytes() == b"two"
 
 
+@pytest.mark.parametrize("is_hashed", [True, False])
+def test_two_bundles_can_hold_one_library(attach, save, monkeypatch, is_hashed):
+    monkeypatch.setattr(HashedFile, "is_hashed", is_hashed)
+    rack = attach("snapdragon")
+    common, own = HashedFile(save(b"common")), HashedFile(save(b"own"))
+    bundles = [Bundle({"libc++.so": common}), Bundle({"libc++.so": common, "libown.so": own})]
+
+    with Session(rack.select([])[0].link, "phone", ABI, Progress()) as session:
+        session.stage(bundles)
+
+    staged = [phone_root(rack, "snapdragon") / bundle.path(name)[1:] for bundle in bundles for name in bundle.files]
+    assert [path.read_bytes() for path in staged] == [b"common", b"common", b"own"]
+
+
 @pytest.mark.parametrize("size", [0, 1, 65536, (1 << 20) + 1, 9_000_003])
 def test_files_arrive_whole(attach, save, size):
     rack = attach("snapdragon")

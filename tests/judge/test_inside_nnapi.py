@@ -6,6 +6,7 @@ import pytest
 
 import droidai
 from droidai.model.samples import tiny_model
+from tests import graphs
 from tests.support import nnapi_profile, reasons, story
 
 MAY_USE_CPU = {"allow_cpu": True}
@@ -128,3 +129,53 @@ def test_among_several_drivers_the_log_names_the_one_that_ran(run_one):
 
     assert {op.ran_on for op in result.ops} == {"mtk-neuron_shim"}
     assert "findBestDevice" not in (run_one.folder / "jobs/0001/timed/logcat.txt").read_text()
+
+
+def test_sibling_ops_are_told_apart_although_nnapi_reorders_them(run_one):
+    result = run_one(nnapi_profile(28), "nnapi", graphs.with_sibling_convolutions(), options=MAY_USE_CPU, exit_code=1)
+
+    assert [op.ran_on for op in result.ops] == ["cpu", "mtk-neuron", "mtk-neuron"]
+
+
+def test_ops_that_cannot_be_told_apart_give_no_answer_rather_than_an_alarm(run_one):
+    run_one(nnapi_profile(28), "nnapi", graphs.with_sibling_convolutions(), options=MAY_USE_CPU)
+
+    result = edit_log(run_one.folder, "probe", lambda log: re.sub(r"(.*)ADD:2(.*\n)", r"\1RESHAPE:2\2\g<0>", log))
+
+    assert (result.verdict, [op.ran_on for op in result.ops]) == ("partial", [None, None, "mtk-neuron"])
+    assert droidai.report(run_one.folder).exit_code == 3
+
+
+@pytest.mark.parametrize(
+    ("role", "line", "verdict"),
+    [
+        ("timed", "prepareModel_1_2 on mtk-neuron failed: prepareReturnStatus=GENERAL_FAILURE", "cpu_fallback"),
+        (
+            "timed",
+            "ExecutionPlan::SimpleBody::finish: compilation finished successfully on nnapi-reference",
+            "cpu_fallback",
+        ),
+        (
+            "probe",
+            "ExecutionPlan::SimpleBody::finish: compilation finished successfully on nnapi-reference",
+            "cpu_fallback",
+        ),
+        ("probe", "cpuFallbackPartial", "partial"),
+    ],
+)
+def test_one_line_is_enough_to_undo_a_pass(run_one, role, line, verdict):
+    run_one(nnapi_profile(), "nnapi", options=MAY_USE_CPU)
+
+    result = edit_log(
+        run_one.folder, role, lambda log: log + re.search(r"(.* I )ExecutionPlan", log)[1] + f"Tag: {line}\n"
+    )
+
+    assert result.verdict == verdict
+
+
+def test_android_9_s_cpu_is_known_by_its_number(run_one):
+    run_one(nnapi_profile(27, 28, 'refuse_ops = ["ADD"]'), "nnapi", tiny_model("float32"))
+
+    result = edit_log(run_one.folder, "probe", lambda log: re.sub(r".* for CPU\n", "", log))
+
+    assert result.ops[2].ran_on == "cpu"

@@ -77,6 +77,7 @@ def test_several_inputs_and_outputs_strings_included(run_one):
         (TensorInfo("q", "int8", (2,), 0.1, -128), [-127, -126], [-128, -127], "ok"),
         (TensorInfo("q", "int8", (2,), 0.1, -128), [-128, -128], [-100, -90], "wrong"),
         (TensorInfo("boxes", "float32", (2,), ranked=True), [9, 1], [1, 9], "unchecked"),
+        (TensorInfo("scores", "uint8", (1001,), 1 / 256), [0] * 1001, [50, 30, 15] + [0] * 998, "wrong"),
         (MASK, [1, 2, 3], [3, 2, 1], "unchecked"),
     ],
 )

@@ -75,6 +75,12 @@ def test_a_damaged_job_is_named_and_the_rest_is_kept(copy, file):
     assert file in story(run.results[0])
 
 
+def test_a_shortened_output_is_damage_not_an_unchecked_pass(copy):
+    (copy / "jobs/0001/timed/output-0.bin").write_bytes(b"short")
+
+    assert droidai.report(copy).results[0].verdict == "unknown"
+
+
 def test_a_newer_format_is_refused_with_the_fix(copy):
     (copy / "run.json").write_text(json.dumps({"format": 2, "jobs": "elsewhere"}))
 

@@ -1,5 +1,7 @@
 """`devices`, `auto` and `doctor` on every built-in profile."""
 
+from pathlib import Path
+
 import pytest
 
 import droidai
@@ -135,3 +137,20 @@ def test_doctor_s_exit_code(save, profile, code, told):
     done = cli("doctor", "--virtual", save(profile))
 
     assert (done.returncode, told in done.stdout) == (code, True)
+
+
+def test_the_api_takes_generators_and_tells_namesakes_apart(save, tmp_path):
+    for version in ("v1", "v2"):
+        save(tiny_model("float32"), f"{version}/model.tflite")
+
+    run = droidai.run(Path().glob("v?/*.tflite"), delegates="cpu", virtual=(name for name in ["snapdragon"]))
+
+    assert sorted(each.model.name for each in run.results) == ["v1/model.tflite", "v2/model.tflite"]
+
+
+@pytest.mark.parametrize("mistake", [{"inputs": {"t0": 1}}, {"options": ["fp16=1"]}, {"timeout": None}, {"sdk": None}])
+def test_a_wrong_type_in_the_api_names_the_fix(demo, mistake):
+    with pytest.raises(droidai.DroidaiError) as raised:
+        droidai.run(demo, **mistake)
+
+    assert raised.value.exit_code == 2

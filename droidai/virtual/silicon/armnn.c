@@ -26,6 +26,7 @@ static const char *layer_type(const char *op) {
 
 // The profile's refusals are the GPU backend's.
 static bool pass_to_next_backend(Context *context, int code, const char *name) {
+    if (has_gpu) tflite_log("WARNING", "%s: not supported by armnn: refused by the profile", name);
     if (!has_cpu) context->report_error(context, "Operator %s [%d] is not supported by armnn_delegate.", name, code);
     if (has_cpu && has_gpu && logs_warnings) {
         printf(

@@ -33,7 +33,7 @@ typedef struct {
 
 typedef struct {
     int type, input_count;
-    uint32_t *inputs, output;
+    uint32_t *inputs, output, given_at;
 } Operation;
 
 typedef struct {

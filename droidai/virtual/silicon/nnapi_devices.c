@@ -32,7 +32,7 @@ EXPORT int ANeuralNetworksModel_getSupportedOperationsForDevices(const NnModel *
     for (uint32_t i = 0; i < count; i++) {
         if (!query_succeeds(devices[i])) continue;
         for (uint32_t op = 0; op < model->operation_count; op++) {
-            supported[op] |= device_supports(devices[i], model, &model->operations[op]);
+            supported[model->operations[op].given_at] |= device_supports(devices[i], model, &model->operations[op]);
         }
     }
     return NO_ERROR;

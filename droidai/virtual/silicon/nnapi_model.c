@@ -158,7 +158,8 @@ EXPORT int ANeuralNetworksModel_setOperandValueFromMemory(NnModel *model, int32_
 EXPORT int ANeuralNetworksModel_addOperation(NnModel *model, int32_t type, uint32_t input_count, const uint32_t *inputs,
                                              uint32_t output_count, const uint32_t *outputs) {
     if (!input_count || !output_count) return BAD_DATA;
-    Operation operation = {type, (int)input_count, copy_of(inputs, input_count * sizeof *inputs), outputs[0]};
+    Operation operation = {type, (int)input_count, copy_of(inputs, input_count * sizeof *inputs), outputs[0],
+                           model->operation_count};
     model->operations = realloc(model->operations, (model->operation_count + 1) * sizeof operation);
     model->operations[model->operation_count++] = operation;
     return NO_ERROR;
@@ -177,4 +178,31 @@ EXPORT int ANeuralNetworksModel_relaxComputationFloat32toFloat16(NnModel *model,
     return NO_ERROR;
 }
 
-EXPORT int ANeuralNetworksModel_finish(NnModel *model) { return model ? NO_ERROR : BAD_DATA; }
+static uint32_t reads(const Operation *operation, uint32_t operand) {
+    uint32_t uses = 0;
+    for (int i = 0; i < operation->input_count; i++) uses += operation->inputs[i] == operand;
+    return uses;
+}
+
+// Like the real runtime, it reorders the operations with a stack. Their log lines follow this order.
+EXPORT int ANeuralNetworksModel_finish(NnModel *model) {
+    uint32_t count = model->operation_count, sorted = 0, top = 0;
+    Operation *given = copy_of(model->operations, count * sizeof *given);
+    uint32_t *ready = calloc(count + 1, sizeof *ready), *waiting = calloc(count + 1, sizeof *waiting);
+    for (uint32_t op = 0; op < count; op++) {
+        for (uint32_t writer = 0; writer < count; writer++) waiting[op] += reads(&given[op], given[writer].output);
+        if (!waiting[op]) ready[top++] = op;
+    }
+    while (top) {
+        const Operation *next = &given[ready[--top]];
+        model->operations[sorted++] = *next;
+        for (uint32_t op = 0; op < count; op++) {
+            uint32_t uses = reads(&given[op], next->output);
+            if (uses && !(waiting[op] -= uses)) ready[top++] = op;
+        }
+    }
+    free(given);
+    free(ready);
+    free(waiting);
+    return sorted == count ? NO_ERROR : BAD_DATA;
+}

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BUILTIN_DEQUANTIZE = 6, BUILTIN_CUSTOM = 32, TYPE_FLOAT32 = 1, TYPE_FLOAT16 = 10 };
+enum { BUILTIN_DEQUANTIZE = 6, BUILTIN_CUSTOM = 32, BUILTIN_DENSIFY = 124, TYPE_FLOAT32 = 1, TYPE_FLOAT16 = 10 };
 
 // The runner makes one delegate per process, so one set of state serves.
 static Vendor vendor;
@@ -15,7 +15,8 @@ static KernelFunction inner_kernel_prepare, inner_invoke;
 static GetNodeFunction real_get_node;
 static ReplaceFunction real_replace;
 static bool *hidden;
-static IntArray *offered;
+static IntArray *offered;  // Without the ops that only unpack weights.
+static int offered_with_weights;
 
 void *tflite_symbol(const char *name) { return dlsym(dlopen("libtensorflowlite_jni.so", RTLD_NOW), name); }
 
@@ -64,11 +65,13 @@ static bool unpacks_weights(Context *context, int index) {
     Node *node;
     Registration *registration;
     real_get_node(context, index, &node, &registration);
+    if (registration->builtin_code == BUILTIN_DENSIFY) return true;
     return registration->builtin_code == BUILTIN_DEQUANTIZE && type_at(context, node->inputs->data[0]) == TYPE_FLOAT16;
 }
 
 static int note_offer(Context *context, Registration kernel, const IntArray *nodes, Delegate *delegate) {
     (void)kernel, (void)delegate;
+    offered_with_weights = nodes->size;
     for (int i = 0; i < nodes->size; i++) {
         if (!unpacks_weights(context, nodes->data[i])) offered->data[offered->size++] = nodes->data[i];
     }
@@ -120,7 +123,8 @@ static void hide_small_partitions(Context *context, int total) {
     int count = 0, taken = 0;
     context->preview_partitions(context, offered, &partitions, &count);
     if (count) qsort(partitions, (size_t)count, sizeof *partitions, larger_first);
-    int kept = vendor.max_partitions > 0 && vendor.max_partitions < count ? vendor.max_partitions : count;
+    bool is_split = offered_with_weights < total;
+    int kept = is_split && vendor.max_partitions > 0 && vendor.max_partitions < count ? vendor.max_partitions : count;
     for (int i = 0; i < count; i++) {
         const IntArray *nodes = partitions[i].nodes;
         if (i < kept) taken += nodes->size;
