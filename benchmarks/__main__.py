@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-NAMES = ("startup", "traffic", "staging", "timing")
+NAMES = ("startup", "traffic", "staging", "timing", "diagnosis")
 
 
 def main() -> int:

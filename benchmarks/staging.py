@@ -16,8 +16,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import droidai
 from benchmarks.goal import Goal
-from droidai import api
+from droidai.api.phones import PROGRESS
 from droidai.device.shell import HOME
 from droidai.model.build import ModelBuilder
 from droidai.model.samples import tiny_model
@@ -67,11 +68,11 @@ def _empty_the_phone() -> None:
 def _stage(model: Path, runtime: Path) -> None:
     """In a process of its own, so that its peak memory is the run's alone."""
     watcher = _StopOnceStaged()
-    api.PROGRESS.set(watcher)
+    PROGRESS.set(watcher)
     _empty_the_phone()
     started = time.perf_counter()
     with contextlib.suppress(_StagedError):
-        api.run(model, runtime=runtime, out=tempfile.mkdtemp(dir=model.parent))
+        droidai.run(model, runtime=runtime, out=tempfile.mkdtemp(dir=model.parent))
     if watcher.sent_bytes < model.stat().st_size or not watcher.stopped_at:
         raise RuntimeError("the model was not staged")
     peak_kb = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]

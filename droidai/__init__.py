@@ -5,14 +5,36 @@ The names exported here are the whole public API; every submodule is private. Th
 
 TYPE_CHECKING = False  # Importing `typing` for it would slow `droidai --help`.
 if TYPE_CHECKING:
-    from droidai.api import Checkup, Device, DroidaiError, Result, Run, clean, devices, doctor, report, run
+    from droidai.api.diagnosing import diagnose as diagnose
+    from droidai.api.running import Checkup as Checkup
+    from droidai.api.running import Run as Run
+    from droidai.api.running import clean as clean
+    from droidai.api.running import devices as devices
+    from droidai.api.running import doctor as doctor
+    from droidai.api.running import report as report
+    from droidai.api.running import run as run
+    from droidai.api.watching import Watch as Watch
+    from droidai.api.watching import watch as watch
+    from droidai.records.diagnosis import Diagnosis as Diagnosis
+    from droidai.records.errors import DroidaiError as DroidaiError
+    from droidai.records.inventory import Device as Device
+    from droidai.records.results import Result as Result
 
-__all__ = ["Checkup", "Device", "DroidaiError", "Result", "Run", "clean", "devices", "doctor", "report", "run"]
+_HOMES = {
+    **dict.fromkeys(("Checkup", "Run", "clean", "devices", "doctor", "report", "run"), "api.running"),
+    **dict.fromkeys(("Watch", "watch"), "api.watching"),
+    "diagnose": "api.diagnosing",
+    "Device": "records.inventory",
+    "Diagnosis": "records.diagnosis",
+    "DroidaiError": "records.errors",
+    "Result": "records.results",
+}
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> object:
-    if name not in __all__:
+    if name not in _HOMES:
         raise AttributeError(f"module 'droidai' has no attribute {name!r}")
-    import droidai.api
+    import importlib
 
-    return getattr(droidai.api, name)
+    return getattr(importlib.import_module(f"droidai.{_HOMES[name]}"), name)

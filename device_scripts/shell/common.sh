@@ -12,6 +12,26 @@ restore_vlog() {
     rm -f "$saved_vlog"
 }
 
+# With noclobber only the first of two commands saves the value, so it is never droidai's own.
+owns_vlog=
+claim_vlog() {
+    [ -n "$1" ] || return 0
+    if (set -C && printf '%s\n%s\n' "$$" "$(getprop debug.nn.vlog)" >"$saved_vlog") 2>/dev/null; then
+        owns_vlog=yes
+        setprop debug.nn.vlog "$1"
+    fi
+}
+
+release_vlog() {
+    [ -z "$owns_vlog" ] || restore_vlog
+    owns_vlog=
+}
+
+export_libraries() {
+    [ -z "$1" ] || export LD_LIBRARY_PATH="$1${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+    [ -z "$2" ] || export ADSP_LIBRARY_PATH="$2"
+}
+
 # Undoes what a killed command left, and leaves alone what a live one holds.
 recover() {
     if [ -f "$saved_vlog" ]; then

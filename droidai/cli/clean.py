@@ -2,8 +2,9 @@ from typing import Any
 
 import click
 
-from droidai import api
-from droidai.cli.shared import json_option, phone_options, print_json
+from droidai.api import running
+from droidai.cli.output import json_option, print_json
+from droidai.cli.shared import phone_options
 from droidai.render.phones import show_cleaned
 from droidai.render.screen import Screen
 
@@ -16,7 +17,7 @@ def command(as_json: bool, **arguments: Any) -> int:
 
     Exits 3 if a phone cannot be reached.
     """
-    phones = api.clean(**arguments)
+    phones = running.clean(**arguments)
     if as_json:
         print_json(devices=phones)
     else:

@@ -3,8 +3,9 @@ from pathlib import Path
 
 import click
 
-from droidai import api
-from droidai.cli.shared import json_option, out_option, show_run, working
+from droidai.api import running
+from droidai.cli.output import json_option
+from droidai.cli.shared import out_option, show_run, working
 from droidai.model.samples import demo_model
 from droidai.records.files import NATIVE
 from droidai.render.screen import Screen
@@ -35,11 +36,11 @@ def command(out: str | None, as_json: bool) -> int:
         with tempfile.TemporaryDirectory(prefix="droidai-") as scratch, working(as_json):
             model = Path(scratch) / "demo.tflite"
             model.write_bytes(demo_model())
-            run = api.run(model, delegates=_DELEGATES, virtual=BUILT_IN, out=out)
+            run = running.run(model, delegates=_DELEGATES, virtual=BUILT_IN, out=out)
     except VirtualUnavailableError as error:
         screen.line(f"{error} This is a replay of a recorded run.", style="yellow")
         screen.line()
-        run = api.report(NATIVE / "demo")
+        run = running.report(NATIVE / "demo")
     show_run(run, as_json)
 
     shown = {(result.verdict, result.causes[:1]) for result in run.results}

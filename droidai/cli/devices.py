@@ -2,8 +2,9 @@ from typing import Any
 
 import click
 
-from droidai import api
-from droidai.cli.shared import json_option, phone_options, print_json, working
+from droidai.api import running
+from droidai.cli.output import json_option, print_json
+from droidai.cli.shared import phone_options, working
 from droidai.render.phones import show_devices
 from droidai.render.screen import Screen
 
@@ -17,7 +18,7 @@ def command(as_json: bool, **arguments: Any) -> int:
     Exits 3 if no phone is ready.
     """
     with working(as_json):
-        devices = api.devices(**arguments)
+        devices = running.devices(**arguments)
     if as_json:
         print_json(devices=devices)
     else:

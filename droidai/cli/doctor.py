@@ -2,8 +2,9 @@ from typing import Any
 
 import click
 
-from droidai import api
-from droidai.cli.shared import json_option, name_folder, phone_options, print_json, running_options, working
+from droidai.api import running
+from droidai.cli.output import json_option, print_json
+from droidai.cli.shared import name_folder, phone_options, running_options, working
 from droidai.render.phones import show_checkup
 from droidai.render.screen import Screen
 
@@ -18,10 +19,10 @@ def command(as_json: bool, **arguments: Any) -> int:
     Exits 1 if one crashes or miscomputes, or if a phone has none that works.
     """
     with working(as_json):
-        checkup = api.doctor(**arguments)
+        checkup = running.doctor(**arguments)
     if as_json:
         print_json(accelerators=checkup.accelerators, results=checkup.results)
     else:
         show_checkup(Screen(), checkup.accelerators, checkup.results)
-    name_folder(checkup, as_json)
+    name_folder(checkup.folder, as_json)
     return checkup.exit_code

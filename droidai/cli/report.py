@@ -1,7 +1,13 @@
+from pathlib import Path
+
 import click
 
-from droidai import api
-from droidai.cli.shared import json_option, ops_option, show_run
+from droidai.api import running
+from droidai.api.diagnosing import diagnose
+from droidai.cli.diagnose import show_diagnosis
+from droidai.cli.output import json_option
+from droidai.cli.shared import ops_option, show_run
+from droidai.records.watch_folder import is_watch_folder
 
 
 @click.command("report")
@@ -11,6 +17,10 @@ from droidai.cli.shared import json_option, ops_option, show_run
 @json_option
 def command(folder: str, min_accelerated: float | None, every_op: bool, as_json: bool) -> int:
     """Judge the evidence in RUN_DIR again. It needs no adb, no phone and no model."""
-    run = api.report(folder, min_accelerated=min_accelerated)
+    if is_watch_folder(Path(folder)):
+        diagnosis = diagnose(folder, min_accelerated=min_accelerated)
+        show_diagnosis(diagnosis, as_json)
+        return diagnosis.exit_code
+    run = running.report(folder, min_accelerated=min_accelerated)
     show_run(run, as_json, every_op)
     return run.exit_code

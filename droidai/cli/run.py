@@ -2,10 +2,10 @@ from typing import Any
 
 import click
 
-from droidai import api
-from droidai.cli.shared import json_option, ops_option, phone_options, running_options, show_run, working
+from droidai.api import running
+from droidai.cli.output import json_option, min_accelerated_option
+from droidai.cli.shared import ops_option, phone_options, running_options, show_run, working
 from droidai.records.errors import UsageError
-from droidai.records.results import DEFAULT_MIN_ACCELERATED
 
 
 @click.command("run")
@@ -25,14 +25,7 @@ from droidai.records.results import DEFAULT_MIN_ACCELERATED
 @phone_options
 @running_options
 @click.option("--inputs", metavar="FILE", help="An .npy, .npz or raw file.  [default: seeded values]")
-@click.option(
-    "--min-accelerated",
-    type=float,
-    default=DEFAULT_MIN_ACCELERATED,
-    show_default=True,
-    metavar="SHARE",
-    help="A partial run fails below this share of the estimated compute.",
-)
+@min_accelerated_option
 @ops_option
 @json_option
 def command(options: tuple[str, ...], every_op: bool, as_json: bool, **arguments: Any) -> int:
@@ -41,7 +34,7 @@ def command(options: tuple[str, ...], every_op: bool, as_json: bool, **arguments
     Exits 0 if every check held, 1 if the model failed one, 2 on bad input, and 3 if there is no answer.
     """
     with working(as_json):
-        run = api.run(options=dict(map(_split_option, options)), **arguments)
+        run = running.run(options=dict(map(_split_option, options)), **arguments)
     show_run(run, as_json, every_op)
     return run.exit_code
 

@@ -1,17 +1,18 @@
 """Flags and output that several commands have in common."""
 
 import contextlib
-import json
 import signal
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
-import msgspec
 
-from droidai import api
+from droidai.api import running
+from droidai.api.arguments import DEFAULT_TIMEOUT_S
+from droidai.api.phones import PROGRESS
 from droidai.cli.failure import EXIT_INTERRUPTED
-from droidai.records.results import SCHEMA
+from droidai.cli.output import print_json
 from droidai.render.progress import showing_progress
 from droidai.render.results import show_results
 from droidai.render.screen import Screen
@@ -29,7 +30,6 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
     return decorate
 
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 ops_option = click.option("--ops", "every_op", is_flag=True, help="List every op, with where it ran and why.")
 out_option = click.option("--out", metavar="DIR", help="The run folder.  [default: a new one in droidai-runs/]")
 phone_options = _together(
@@ -42,17 +42,20 @@ phone_options = _together(
         "or a TOML file. Repeatable.",
     ),
 )
-running_options = _together(
-    click.option("--runtime", multiple=True, metavar="LIB_OR_AAR", help="TFLite for the phone. Repeatable."),
+sdk_options = _together(
     click.option(
         "--sdk", multiple=True, metavar="PATH", help="A folder, AAR or library with vendor files. Repeatable."
     ),
     click.option("--soc", metavar="SOC", help="Override the detected SoC, as in SM8650."),
+)
+running_options = _together(
+    click.option("--runtime", multiple=True, metavar="LIB_OR_AAR", help="TFLite for the phone. Repeatable."),
+    sdk_options,
     out_option,
     click.option(
         "--timeout",
         type=float,
-        default=api.DEFAULT_TIMEOUT_S,
+        default=DEFAULT_TIMEOUT_S,
         show_default=True,
         metavar="SECONDS",
         help="The limit for each process on the phone.",
@@ -68,28 +71,23 @@ def working(as_json: bool) -> Iterator[None]:
             signal.signal(getattr(signal, name), signal.default_int_handler)
     try:
         with showing_progress() as progress:
-            api.PROGRESS.set(progress)
+            PROGRESS.set(progress)
             yield
     except Interrupted as interrupted:
         Screen(stderr=True).line("Interrupted. The jobs that had ended are kept.", style="yellow")
-        show_run(api.report(interrupted.folder.path), as_json)
+        show_run(running.report(interrupted.folder.path), as_json)
         raise click.exceptions.Exit(EXIT_INTERRUPTED) from None
 
 
-def print_json(**document: object) -> None:
-    # ASCII only, so that no console's encoding can damage it.
-    Screen().write(json.dumps(msgspec.to_builtins({"schema": SCHEMA, **document}), indent=2))
-
-
-def show_run(run: api.Run, as_json: bool, every_op: bool = False) -> None:
+def show_run(run: running.Run, as_json: bool, every_op: bool = False) -> None:
     if as_json:
         print_json(results=run.results)
     else:
         show_results(Screen(), run.results, every_op)
-    name_folder(run, as_json)
+    name_folder(run.folder, as_json)
 
 
-def name_folder(run: api.Run, as_json: bool) -> None:
+def name_folder(folder: Path, as_json: bool) -> None:
     screen = Screen(stderr=as_json)
     screen.line()
-    screen.line(f"Run folder: {run.folder}", style="dim")
+    screen.line(f"Run folder: {folder}", style="dim")

@@ -39,29 +39,34 @@ _PLUGIN_OPTIONS = {
 }
 
 
-def _plan(request: Request, site: Site) -> Launch:
-    require_vendor(site, "qualcomm", "Qualcomm's QNN")
-    hexagon = hexagon_version(site.phone.soc, site.phone.platform)
-    backend = request.target or ("dsp" if hexagon == LAST_WITHOUT_HTP else "htp")
-    cpu_side, dsp_side = _file_names(backend, hexagon, site)
+def backend_files(backend: str, site: Site, also: Sequence[str] = ()) -> tuple[list[Library], list[Library]]:
+    """The libraries for the CPU side, starting with those in `also`, and those for the DSP itself."""
+    cpu_side, dsp_side = _file_names(backend, hexagon_version(site.phone.soc, site.phone.platform), site)
 
-    wanted = [(name, site.abi) for name in (_DELEGATE, *cpu_side)] + [(name, HEXAGON) for name in dsp_side]
+    wanted = [(name, site.abi) for name in (*also, *cpu_side)] + [(name, HEXAGON) for name in dsp_side]
     found = {name: library for name, abi in wanted if (library := site.sdk.find(name, abi))}
     if missing := [name for name, _ in wanted if name not in found]:
         raise missing_from_sdk(site, missing, _SUPPLY)
     _check_one_release([found[name] for name in (*cpu_side, *dsp_side)])
 
-    libraries = {each.name: each for name in (_DELEGATE, *cpu_side) for each in site.sdk.with_dependencies(found[name])}
+    libraries = {each.name: each for name in (*also, *cpu_side) for each in site.sdk.with_dependencies(found[name])}
+    return list(libraries.values()), [found[name] for name in dsp_side]
+
+
+def _plan(request: Request, site: Site) -> Launch:
+    require_vendor(site, "qualcomm", "Qualcomm's QNN")
+    hexagon = hexagon_version(site.phone.soc, site.phone.platform)
+    backend = request.target or ("dsp" if hexagon == LAST_WITHOUT_HTP else "htp")
+    libraries, dsp_libraries = backend_files(backend, site, also=[_DELEGATE])
     # Errors are off by default, and they are the only account of why a start-up failed.
     options = {"backend_type": backend, "log_level": "1"} | dict(request.settings(*_PLUGIN_OPTIONS))
     where = "the GPU" if backend == "gpu" else f"Hexagon v{hexagon} ({backend.upper()})"
     route = Route(f"qnn:{backend}", f"Qualcomm's QNN delegate on {where}", f"qnn-{backend}")
     settings = plugin_settings(list(options.items()))
-    return Launch(route, "external", settings, list(libraries.values()), [found[name] for name in dsp_side])
+    return Launch(route, "external", settings, libraries, dsp_libraries)
 
 
 def _file_names(backend: str, hexagon: int | None, site: Site) -> tuple[list[str], list[str]]:
-    """The libraries for the CPU side, and those for the DSP itself."""
     if backend == "gpu":
         return ["libQnnGpu.so", "libQnnSystem.so"], []
     soc = site.phone.soc or f"this SoC (platform {site.phone.platform or 'unknown'})"

@@ -21,15 +21,30 @@ class LogcatStream:
         self._overflowed = False
         self.ended = False
         self.works = False  # One of droidai's own markers has arrived, however late.
-        greeting = f"listening {secrets.token_hex(8)}"
+        self._greeting = greeting = f"listening {secrets.token_hex(8)}"
         self._script = Script(link, "logcat", [greeting], "streaming logcat")
         threading.Thread(target=self._read, name="logcat", daemon=True).start()
         self._wait_for(greeting.encode())
 
     def discard(self) -> None:
+        self.take()
+        self._overflowed = False
+
+    def discard_before_greeting(self) -> None:
+        """Logcat starts at a whole second, and so with a little of the past."""
         with self._changed:
-            del self._buffer[: self._buffer.rfind(b"\n") + 1]
-            self._overflowed = False
+            del self._buffer[: self._buffer.rfind(b"\n", 0, max(self._buffer.find(self._greeting.encode()), 0)) + 1]
+
+    def take(self) -> bytes:
+        """The whole lines that have arrived since the last call."""
+        with self._changed:
+            end = self._buffer.rfind(b"\n") + 1
+            lines = bytes(self._buffer[:end])
+            del self._buffer[:end]
+        return lines
+
+    def wait_for_marker(self, marker: str) -> None:
+        self._wait_for(marker.encode(), _MARKER_WAIT_S if self.works else 0)
 
     def between_markers(self, marker: str) -> tuple[str, bool]:
         """The lines of one process's run, and whether they are all there."""

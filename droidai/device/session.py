@@ -23,7 +23,7 @@ from droidai.records.progress import Progress
 CACHE_FOLDER = f"{HOME}/cache"
 _GRACE_S = 10.0  # The runner ends itself at its time limit; this is for one that the kernel holds.
 _LONGEST_TIMEOUT_MS = 2**31 - 1
-_NNAPI_LOG_TOPICS = "compilation,execution,manager"
+NNAPI_LOG_TOPICS = "compilation,execution,manager"
 _SYSTEM_DSP_FOLDERS = ("/vendor/lib/rfsa/adsp", "/vendor/dsp/cdsp", "/dsp")
 
 
@@ -34,6 +34,10 @@ class Invocation:
     library_folders: Sequence[str] = ()
     dsp_folder: str | None = None
     verbose_nnapi: bool = False
+
+
+def dsp_library_path(staged_folder: str | None) -> str:
+    return ";".join([staged_folder, *_SYSTEM_DSP_FOLDERS]) if staged_folder else ""
 
 
 def has_runner(abi: str) -> bool:
@@ -64,6 +68,10 @@ class Session:
             self._hold.close()
             raise
 
+    @property
+    def work_folder(self) -> str:
+        return f"{HOME}/{self._folder}"
+
     def stage(self, bundles: Sequence[Bundle]) -> int:
         def report(sent: int, total: int) -> None:
             self._progress.transferred(self._name, sent, total)
@@ -73,15 +81,15 @@ class Session:
     def run(self, invocation: Invocation, timeout_s: float) -> Process:
         """Two round trips: one to run the process, and one to fetch what it wrote."""
         logcat = self._listen()
-        out, marker = f"{HOME}/{self._folder}/out", secrets.token_hex(8)
+        out, marker = f"{self.work_folder}/out", secrets.token_hex(8)
         timeout_ms = min(max(round(timeout_s * 1000), 1), _LONGEST_TIMEOUT_MS)
         settings = [("out", out), ("timeout_ms", str(timeout_ms)), ("watch_host", "1"), *invocation.settings]
         arguments = [
             out,
             marker,
-            _NNAPI_LOG_TOPICS if invocation.verbose_nnapi else "",
+            NNAPI_LOG_TOPICS if invocation.verbose_nnapi else "",
             ":".join(invocation.library_folders),
-            ";".join([invocation.dsp_folder, *_SYSTEM_DSP_FOLDERS]) if invocation.dsp_folder else "",
+            dsp_library_path(invocation.dsp_folder),
             self._runner.path("runner"),
             invocation.mode,
             *(f"{name}={value}" for name, value in settings),

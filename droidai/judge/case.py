@@ -4,16 +4,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from droidai.logs.catalogue import Match, match_lines
-from droidai.logs.lines import logcat_lines, plain_lines
+from msgspec.structs import replace
+
+from droidai.logs.catalogue import Match, blame, is_circumstantial
+from droidai.logs.loads import is_service
+from droidai.logs.scan import scan_text
 from droidai.records.events import DelegateOutcome, Start
 from droidai.records.evidence import Job, Process, Role, Route
 from droidai.records.model import ModelSummary
 from droidai.records.phone import Phone
 from droidai.records.results import Cause, Finding
 from droidai.records.run_folder import log_file
-
-_LONGEST_QUOTE = 400
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,7 @@ class Signal:
     file: str
 
     def finding(self, cause: Cause | None = None) -> Finding:
-        rule, line = self.match.rule, self.match.line
-        return Finding(
-            cause or rule.cause, line.text[:_LONGEST_QUOTE], rule.advice, rule.meaning, self.file, line.number
-        )
+        return replace(self.match.finding(self.file), cause=cause or self.match.rule.cause)
 
 
 @dataclass(frozen=True)
@@ -80,15 +78,17 @@ class Case:
         process = self.job.processes[role]
         start = process.events.last(Start)
         for stream in ("stderr", "stdout"):
-            for match in match_lines(plain_lines(getattr(process, stream))):
+            for match in scan_text(getattr(process, stream)):
                 yield Signal(match, role, stream, log_file(self.job_id, role, stream))
-        for match in match_lines(logcat_lines(process.logcat)):
+        for match in scan_text(process.logcat):
             # Logcat is everyone's: another app's model must not be taken for this one.
-            if match.rule.any_process or (start and match.line.pid == start.pid):
+            from_driver = match.rule.any_process and (is_service(match.line) or "victim" in match.fields)
+            if from_driver or (start and match.line.pid == start.pid):
                 yield Signal(match, role, "logcat", log_file(self.job_id, role, "logcat"))
 
 
 def most_telling(signals: Iterable[Signal]) -> Signal | None:
     """The earliest specific message, or else the earliest symptom."""
-    with_cause = [signal for signal in signals if signal.match.rule.cause]
-    return min(with_cause, key=lambda signal: (signal.match.rule.symptom, not signal.match.rule.advice), default=None)
+    telling = [signal for signal in signals if not is_circumstantial(signal.match.rule, failed=True)]
+    ranked = blame((signal.match for signal in telling), failed=True)
+    return next((signal for signal in telling if signal.match is ranked[0]), None) if ranked else None

@@ -66,7 +66,8 @@ def _hal_mismatch(case: Case, ops: Sequence[Op]) -> Iterator[Finding]:
         for level, group in sorted(by_level.items())
     )
     evidence = f"HAL version mismatch. {driver.name} is at feature level {describe_level(driver.level)}; {needs}."
-    yield Finding("hal_version_mismatch", evidence, _advice(case, ops, driver.level))
+    advice = _advice(case, ops, driver.level)
+    yield Finding("hal_version_mismatch", evidence, advice, found=str(driver.level), required=str(max(by_level)))
 
 
 def _unsupported(case: Case, ops: Sequence[Op]) -> Iterator[Finding]:

@@ -75,7 +75,7 @@ def _apply_refusals(case: Case, placement: Placement) -> None:
 
 def _apply_moved_layers(case: Case, placement: Placement) -> None:
     moved = [each for each in case.heard("armnn.layer_moved", stream="stdout") if each.match.fields["backend"] == _GPU]
-    for layer, count in Counter(signal.match.fields["layer"] for signal in moved).items():
+    for layer, count in Counter(signal.match.fields["op"] for signal in moved).items():
         ops = [op for op in placement.delegated_ops if _is_layer(op.type, layer)]
         # A line names a type of layer, not the layer itself.
         if ops and count >= len(ops):
@@ -84,7 +84,7 @@ def _apply_moved_layers(case: Case, placement: Placement) -> None:
             placement.move((op for op in ops or placement.delegated_ops if placement.ran_on[op.key] != CPU), None)
             placement.mixed = True
         placement.findings.append(
-            next(each for each in moved if each.match.fields["layer"] == layer).finding("unsupported_op")
+            next(each for each in moved if each.match.fields["op"] == layer).finding("unsupported_op")
         )
 
 

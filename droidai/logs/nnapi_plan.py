@@ -22,6 +22,8 @@ class Compilation:
 
     ops: list[PlacedOp] = field(default_factory=list)
     devices: list[str] = field(default_factory=list)  # As the closing lines name them.
+    steps: list[str] = field(default_factory=list)
+    heard: set[str] = field(default_factory=set)  # The kinds of closing line.
     failed: bool = False
     is_on_cpu: bool = False  # A closing line gives the whole of it to the CPU.
     device_count: int | None = None
@@ -58,6 +60,10 @@ def compilations(matches: Iterable[Match]) -> list[Compilation]:
             found[-1].ops.extend([op] * match.line.repeats)
             refused_by.clear()
         elif match.name in ("nnapi.single_device", "nnapi.step"):
+            if _belongs_to_the_next(found[-1], match):
+                found.append(Compilation())
+            found[-1].heard.add(_kind_of(match))
+            found[-1].steps += [match.fields["device"]] if "step" in match.fields else []
             found[-1].devices.append(match.fields["device"])
             if match.name == "nnapi.single_device" and match.fields["device"] in REFERENCE_NAMES:
                 found[-1].is_on_cpu = True
@@ -66,3 +72,14 @@ def compilations(matches: Iterable[Match]) -> list[Compilation]:
         elif match.name in ("nnapi.prepare_failed", "nnapi.compiled_for_cpu"):
             found[-1].failed = True
     return [compilation for compilation in found if compilation.ops or compilation.closed]
+
+
+def _kind_of(match: Match) -> str:
+    if "step" in match.fields:
+        return f"step {match.fields['step']}"
+    return next((kind for kind in ("only one best", "SIMPLE for", "SimpleBody") if kind in match.line.text), "")
+
+
+def _belongs_to_the_next(current: Compilation, match: Match) -> bool:
+    """Without verbose logging, a closing line is all that a compilation leaves."""
+    return bool(_kind_of(match)) and _kind_of(match) in current.heard

@@ -39,6 +39,8 @@ class Finding(Struct, frozen=True):
     meaning: str | None = None  # These three are for a log line. The file is relative to the run folder.
     file: str | None = None
     line: int | None = None
+    found: str | None = None  # These two are the versions or sizes of a mismatch.
+    required: str | None = None
 
 
 class DeviceInfo(Struct, frozen=True):
@@ -73,8 +75,8 @@ class Partition(Struct, frozen=True):
 
 class PlacementStep(Struct, frozen=True):
     device: str | None
-    count: int
-    ops: tuple[str, ...]
+    count: int | None
+    ops: tuple[str, ...] = ()
 
 
 class TensorCheck(Struct, frozen=True):

@@ -48,18 +48,24 @@ class DamagedError(UsageError):
 
 
 def check_unused(path: Path) -> None:
-    with _writing(path):
+    with writing(path):
         if path.exists() and (not path.is_dir() or any(path.iterdir())):
             raise UsageError("out_exists", f"{path} already holds something.", "Give --out a new or empty folder.")
 
 
 def reserve(path: Path | None) -> Path:
-    with _writing(path or _DEFAULT_PARENT):
+    with writing(path or _DEFAULT_PARENT):
         path = path or _new_default_path()
         check_unused(path)
-        (path / "models").mkdir(parents=True)
-        (path / "jobs").mkdir()
+        path.mkdir(parents=True, exist_ok=True)
     return path
+
+
+def check_format(manifest: Path) -> None:
+    found = read_json(manifest, _Version).format
+    if found != FORMAT:
+        message = f"{manifest.parent} has format {found}, and this droidai reads format {FORMAT}."
+        raise UsageError("newer_format", message, "Upgrade droidai.")
 
 
 def log_file(job_id: str, role: Role, stream: str) -> str:
@@ -75,10 +81,12 @@ class RunFolder:
     @classmethod
     def create(cls, path: Path, manifest: Manifest, models: Mapping[str, ModelSummary]) -> "RunFolder":
         """In a folder that `reserve` made."""
-        with _writing(path):
+        with writing(path):
+            (path / "models").mkdir()
+            (path / "jobs").mkdir()
             for sha256, model in models.items():
                 (path / "models" / f"{sha256}.json").write_bytes(msgspec.json.encode(model))
-            _write_json(path / "run.json", manifest)
+            write_json(path / "run.json", manifest)
         return cls(path, manifest)
 
     @classmethod
@@ -89,21 +97,15 @@ class RunFolder:
             raise UsageError(
                 "bad_run_folder",
                 f"{path} is not a run folder: it has no run.json.",
-                "Give the folder that `droidai run` named when it ended.",
+                "Give the folder that `droidai run` named when it ended. For one of `watch`, use `diagnose`.",
             )
-        found = _read_json(path / "run.json", _Version).format
-        if found != FORMAT:
-            raise UsageError(
-                "newer_format",
-                f"{path} has format {found}, and this droidai reads format {FORMAT}.",
-                "Upgrade droidai.",
-            )
-        return cls(path, _read_json(path / "run.json", Manifest))
+        check_format(path / "run.json")
+        return cls(path, read_json(path / "run.json", Manifest))
 
     def save_job(self, job_id: str, job: Job) -> None:
         """A job's folder gets its name last, so it is there whole or not at all."""
         draft = self.path / "jobs" / f".{job_id}.draft"
-        with _writing(self.path):
+        with writing(self.path):
             draft.mkdir()
             for role, process in job.processes.items():
                 (draft / role).mkdir()
@@ -114,7 +116,7 @@ class RunFolder:
             stored = {
                 role: _StoredProcess(each.status, tuple(map(len, each.outputs))) for role, each in job.processes.items()
             }
-            _write_json(draft / "job.json", _StoredJob(job.record, stored))
+            write_json(draft / "job.json", _StoredJob(job.record, stored))
             draft.rename(self.path / "jobs" / job_id)
 
     def load_job(self, job_id: str) -> Job | None:
@@ -122,11 +124,11 @@ class RunFolder:
         folder = self._child("jobs", job_id)
         if not folder.is_dir():
             return None
-        stored = _read_json(folder / "job.json", _StoredJob)
+        stored = read_json(folder / "job.json", _StoredJob)
         return Job(stored.job, {role: _load_process(folder / role, each) for role, each in stored.processes.items()})
 
     def load_model(self, sha256: str) -> ModelSummary:
-        return _read_json(self._child("models", f"{sha256}.json"), ModelSummary)
+        return read_json(self._child("models", f"{sha256}.json"), ModelSummary)
 
     def _child(self, parent: str, name: str) -> Path:
         if Path(name).name != name or name == "..":
@@ -161,19 +163,19 @@ def _read(path: Path) -> bytes:
         raise DamagedError(path, os_reason(error)) from None
 
 
-def _read_json(path: Path, kind: type[_Record]) -> _Record:
+def read_json(path: Path, kind: type[_Record]) -> _Record:
     try:
         return msgspec.json.decode(_read(path), type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise DamagedError(path, str(error)) from None
 
 
-def _write_json(path: Path, record: Struct) -> None:
+def write_json(path: Path, record: Struct) -> None:
     path.write_bytes(msgspec.json.format(msgspec.json.encode(record)) + b"\n")
 
 
 @contextlib.contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from droidai.records.results import CPU, Finding, Result
+from droidai.records.results import CPU, Result
+from droidai.render.findings import show_advice, show_finding, verdict_text
 from droidai.render.screen import SIMULATED_NOTE, Cell, Screen, phone_name, safe
 
-_VERDICT_STYLES = {"accelerated": "green", "cpu": "", "partial": "yellow", "unknown": "magenta"}
 _SLOWER_BELOW = 0.9
 _NOTHING = "-"
 _SPARE_COLUMNS = ("VS CPU", "PARTS", "SOC", "COMPUTE", "P50 MS", "OPS", "RAN ON")
@@ -54,22 +54,12 @@ def show_details(screen: Screen, result: Result, name_model: bool, every_op: boo
         fate = "Passed over" if not candidate.chosen else "Chose" if worked else "None worked; showing"
         screen.line(f"{fate} {candidate.delegate}: {candidate.outcome}", 2)
     for finding in result.findings:
-        _show_finding(screen, finding)
+        show_finding(screen, finding)
     if _is_slower(result):
         screen.line("Slower than the CPU alone.", 2)
-    advices = dict.fromkeys(finding.advice for finding in result.findings if finding.advice)
-    for advice in advices:
-        if not any(other != advice and advice.lower() in other.lower() for other in advices):
-            screen.line(Text.assemble(("Advice: ", "cyan"), safe(advice)), 2)
+    show_advice(screen, result.findings)
     if every_op and result.ops:
         _show_ops(screen, result)
-
-
-def _show_finding(screen: Screen, finding: Finding) -> None:
-    if finding.meaning or not finding.file:
-        screen.line(finding.meaning or finding.evidence, 2)
-    if finding.file:
-        screen.line(f"{finding.file}:{finding.line}: {finding.evidence}", 4, "dim")
 
 
 def _show_ops(screen: Screen, result: Result) -> None:
@@ -100,7 +90,6 @@ def _row(result: Result) -> list[Cell]:
     homes = dict.fromkeys(op.ran_on or "?" for op in result.ops if op.reason != "constant")
     ran = result.verdict != "failed"
     speed_up, share = _speed_up(result), result.accelerated_share
-    quiet = result.verdict in ("accelerated", "cpu")
     return [
         _name(result),
         result.device.soc or "?",
@@ -120,7 +109,7 @@ def _row(result: Result) -> list[Cell]:
         else result.output.status
         if ran and homes
         else _NOTHING,
-        safe(result.verdict if quiet else result.verdict.upper(), _VERDICT_STYLES.get(result.verdict, "red")),
+        verdict_text(result.verdict),
     ]
 
 

@@ -1,14 +1,14 @@
 """Writes to a terminal. Names and log lines stay text: they are never read as markup or escape codes."""
 
-import os
 import re
-import sys
 from collections.abc import Iterable, Sequence
 
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
+
+from droidai.render.streams import write_line
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _WIDEST = 10_000
@@ -61,11 +61,4 @@ class Screen:
                 self.write(row_text.plain)
 
     def write(self, text: str) -> None:
-        """A reader that has gone, such as `head`, must not end the run or change its exit code."""
-        stream = sys.stderr if self.console.stderr else sys.stdout
-        try:
-            print(text, file=stream, flush=True)
-        except OSError as error:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-            if not self.console.stderr and not isinstance(error, BrokenPipeError):
-                raise
+        write_line(text, self.console.stderr)

@@ -83,7 +83,6 @@ void tflite_log(const char *severity, const char *format, ...) {
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     fprintf(stderr, "%s: %s\n", severity, message);
-    append_to_log(severity[0], "tflite", message);
 }
 
 void crash(void) {

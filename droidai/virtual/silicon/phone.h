@@ -20,7 +20,7 @@ void phone_property(const char *name, char value[PROPERTY_SIZE]);
 int android_level(void);
 
 void logcat(char priority, const char *tag, const char *format, ...) FORMAT_AT(3);
-// To logcat and stderr both, as TFLite does on Android.
+// To stderr, which the TFLite shim copies to logcat.
 void tflite_log(const char *severity, const char *format, ...) FORMAT_AT(2);
 
 // Applies a table's delay_ms and its crash and hang faults.

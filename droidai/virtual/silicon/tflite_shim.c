@@ -1,6 +1,9 @@
 // Makes the host's TFLite library look like Android's. It depends on that library, so dlsym finds the rest of the
 // C API through it, and adds the NNAPI functions over the real delegate's C++ constructor.
+#define _GNU_SOURCE
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "phone.h"
 #include "tflite_abi.h"
@@ -38,7 +41,22 @@ NnapiBinding *nnapi_binding(void) __asm__("_Z19NnApiImplementationv");
 int set_log_severity(int) __asm__(
     "_ZN6tflite16logging_internal13MinimalLogger21SetMinimumLogSeverityENS_11LogSeverityE");
 
-__attribute__((constructor)) static void log_as_android_does(void) { set_log_severity(LOG_VERBOSE); }
+static ssize_t write_to_both(void *unused, const char *text, size_t size) {
+    (void)unused;
+    size_t severity = 0;
+    while (severity < size && text[severity] >= 'A' && text[severity] <= 'Z') severity++;
+    bool has_severity = severity > 0 && severity + 2 <= size && text[severity] == ':';
+    size_t start = has_severity ? severity + 2 : 0;
+    logcat(has_severity && text[0] != 'V' ? text[0] : 'I', "tflite", "%.*s", (int)(size - start), text + start);
+    return write(STDERR_FILENO, text, size);
+}
+
+// On Android, TFLite's messages go to logcat as well as to stderr, the verbose ones included.
+__attribute__((constructor)) static void log_as_android_does(void) {
+    set_log_severity(LOG_VERBOSE);
+    stderr = fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_to_both});
+    setvbuf(stderr, NULL, _IOLBF, 0);
+}
 
 EXPORT NnapiOptions TfLiteNnapiDelegateOptionsDefault(void) {
     return (NnapiOptions){.preference = -1, .disallow_cpu = 1, .max_partitions = 3};

@@ -1,0 +1,64 @@
+"""`droidai diagnose` on large logs, against grep and against itself."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.goal import Goal
+from benchmarks.phone_noise import noise_lines
+
+_ROUNDS = 5
+_MB = 1_000_000
+_GREP = ("grep", "-ciE", "tflite|nnapi|qnn|neuron|armnn|fatal signal")
+_LOAD = b"""\
+03-14 09:26:01.000  5001  5001 I tflite  : Created TensorFlow Lite delegate for NNAPI.
+03-14 09:26:01.100  5001  5001 I tflite  : Replacing 20 out of 31 node(s) with delegate (TfLiteNnapiDelegate) node, \
+yielding 2 partitions for subgraph 0.
+03-14 09:26:01.200  5001  5001 I ExecutionPlan: ModelBuilder::findBestDeviceForEachOperation(ADD:0) = 0 (qti-dsp)
+"""
+
+
+def _timed(*command: str | Path) -> tuple[float, float, bytes]:
+    """Seconds, peak memory in MB, and output."""
+    started = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env={**os.environ, "LC_ALL": "C"}) as process:
+        output = process.stdout.read() if process.stdout else b""
+        usage = os.wait4(process.pid, 0)[2]
+    return time.perf_counter() - started, usage.ru_maxrss / 1000, output
+
+
+def _diagnose(log: Path, loads: int) -> tuple[float, float]:
+    seconds, memory, output = _timed(Path(sys.executable).with_name("droidai"), "diagnose", log, "--json")
+    if [load["verdict"] for load in json.loads(output)["loads"]] != ["partial"] * loads:
+        raise RuntimeError("the log was misjudged")
+    return seconds, memory
+
+
+def _write(log: Path, block: bytes, size: int) -> int:
+    copies = size // len(block)
+    with log.open("wb") as file:
+        file.writelines([block] * copies)
+        os.fsync(file.fileno())
+    return copies
+
+
+def measure(scratch: Path) -> Iterator[Goal]:
+    log = scratch / "logcat.txt"
+    block = "\n".join(noise_lines(40_000, seed=1)).encode() + b"\n" + _LOAD
+    loads = _write(log, block, 200 * _MB)
+    rounds = [(*_diagnose(log, loads), _timed(*_GREP, log)[0]) for _ in range(_ROUNDS)]
+    ours, memory, grep = (statistics.median(column) for column in zip(*rounds, strict=True))
+    yield Goal("diagnose 200 MB / grep", ours / grep, most=3, detail=f"{ours:.2f} s / {grep:.2f} s")
+    yield Goal("peak memory at 200 MB, MB", memory, most=150)
+
+    large, memory = _diagnose(log, _write(log, block, 2000 * _MB))
+    yield Goal("diagnose 2 GB / 200 MB", large / ours, most=11, detail=f"{large:.2f} s")
+    yield Goal("peak memory at 2 GB, MB", memory, most=150)
+
+    short, long = (_diagnose(log, _write(log, _LOAD, size * _MB))[0] for size in (2, 20))
+    yield Goal("only relevant lines, 20 MB / 2 MB", long / short, most=12, detail=f"{long:.2f} s / {short:.2f} s")

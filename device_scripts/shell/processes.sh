@@ -1,0 +1,3 @@
+# Prints each process's pid and command line.
+
+ps -A -o PID,ARGS

@@ -1,0 +1,7 @@
+# Keeps debug.nn.vlog at $1 until the host hangs up.
+
+trap release_vlog EXIT
+trap 'exit 129' HUP PIPE TERM
+claim_vlog "$1"
+echo ready
+while read -r ignored; do :; done

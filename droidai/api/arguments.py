@@ -1,0 +1,62 @@
+"""Checks what callers pass, and puts it in one form."""
+
+import math
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from droidai.records.errors import UsageError
+
+DEFAULT_TIMEOUT_S = 180.0
+Text = str | os.PathLike[str]
+Several = Text | Iterable[Text]
+
+
+def as_texts(given: Several) -> list[str]:
+    """Reads its argument once, since it may be a generator."""
+    several = isinstance(given, Iterable) and not isinstance(given, str | os.PathLike)
+    return [_text(each) for each in (given if several else [given])]  # type: ignore[union-attr]
+
+
+def _text(given: object) -> str:
+    if not isinstance(given, str | os.PathLike):
+        raise UsageError("bad_usage", f"A name or path cannot be a {type(given).__name__}.", "Give a string or a Path.")
+    return str(os.fspath(given))
+
+
+def as_path(given: Text) -> Path:
+    return Path(os.path.expanduser(_text(given)))  # noqa: PTH111 - Path's own raises for an unknown user.
+
+
+def as_paths(given: Several) -> list[Path]:
+    return [as_path(text) for text in as_texts(given)]
+
+
+def spelled_options(options: Mapping[str, str | int | bool]) -> dict[str, str]:
+    if not isinstance(options, Mapping):
+        raise UsageError("bad_option", "The options are not a mapping.", 'Write them as {"fp16": True}.')
+    return {key: str(value).lower() if isinstance(value, bool) else str(value) for key, value in options.items()}
+
+
+def chosen_serials(given: str | Sequence[str], virtual: Several) -> list[str]:
+    from_adb = "" if as_texts(virtual) else os.environ.get("ANDROID_SERIAL", "")
+    return as_texts(given) or ([from_adb] if from_adb else [])
+
+
+def checked_soc(soc: str | None) -> str | None:
+    if soc is not None and not re.fullmatch(r"[A-Za-z][A-Za-z0-9_ /-]{1,39}", soc):
+        raise UsageError("bad_usage", f"{soc!r} is not the name of a SoC.", "Write it like SM8650 or MT6989.")
+    return soc
+
+
+def checked_timeout(seconds: float) -> float:
+    if not (isinstance(seconds, int | float) and math.isfinite(seconds) and seconds > 0):
+        raise UsageError("bad_usage", f"The timeout cannot be {seconds}.", "Give a number of seconds above 0.")
+    return float(seconds)
+
+
+def checked_share(share: float) -> float:
+    if not 0 <= share <= 1:
+        raise UsageError("bad_usage", f"The least accelerated share cannot be {share:g}.", "Give a number from 0 to 1.")
+    return float(share)

@@ -1,0 +1,78 @@
+"""The public function that judges an app or a command live."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
+
+from droidai.api.arguments import (
+    Several,
+    Text,
+    as_path,
+    as_paths,
+    as_texts,
+    checked_share,
+    checked_soc,
+    checked_timeout,
+    chosen_serials,
+)
+from droidai.api.diagnosing import diagnose
+from droidai.api.phones import PROGRESS, open_rack
+from droidai.records.diagnosis import Diagnosis, ModelLoad
+from droidai.records.errors import UsageError
+from droidai.records.results import DEFAULT_MIN_ACCELERATED
+from droidai.workflows.watch import WatchOrder, watch_phone
+
+DEFAULT_WATCH_S = 600.0
+QNN_BACKENDS = ("htp", "gpu", "dsp")
+# Told of each of an app's loads as it settles, and whether the phone is simulated.
+ON_LOAD: ContextVar[Callable[[ModelLoad, bool], None]] = ContextVar("on_load", default=lambda load, simulated: None)
+
+
+@dataclass(frozen=True)
+class Watch:
+    diagnosis: Diagnosis
+    folder: Path
+
+
+def watch(
+    command: Sequence[str] = (),
+    *,
+    package: str | None = None,
+    push: Several = (),
+    qnn: str | None = None,
+    sdk: Several = (),
+    soc: str | None = None,
+    nnapi_log: bool = True,
+    devices: str | Sequence[str] = (),
+    virtual: Several = (),
+    out: Text | None = None,
+    timeout: float = DEFAULT_WATCH_S,
+    min_accelerated: float = DEFAULT_MIN_ACCELERATED,
+) -> Watch:
+    """Run a command on one phone, or follow an app there until the timeout, and judge its model loads."""
+    words, files, virtual = as_texts(command), as_paths(push), as_texts(virtual)
+    if bool(words) == bool(package) or (package and (files or qnn)):
+        fix = "Give either --package NAME, or any --push and --qnn flags and then -- COMMAND."
+        raise UsageError("bad_usage", "`watch` follows one app or one command.", fix)
+    if package and not re.fullmatch(r"[A-Za-z]\w*(\.\w+)+", package, re.ASCII):
+        raise UsageError("bad_usage", f"{package!r} is not a package name.", "Write it like com.example.app.")
+    if qnn not in (None, *QNN_BACKENDS):
+        raise UsageError("bad_usage", f"QNN has no backend {qnn!r}.", f"Choose from {', '.join(QNN_BACKENDS)}.")
+    order = WatchOrder(
+        package=package,
+        command=words,
+        push=files,
+        qnn=qnn,
+        sdk=as_paths(sdk),
+        soc=checked_soc(soc),
+        nnapi_log=nnapi_log,
+        serials=chosen_serials(devices, virtual),
+        out=as_path(out) if out else None,
+        timeout_s=checked_timeout(timeout),
+        min_accelerated=checked_share(min_accelerated),
+        on_load=ON_LOAD.get(),
+    )
+    folder = watch_phone(order, open_rack(virtual), PROGRESS.get())
+    return Watch(diagnose(folder), folder)

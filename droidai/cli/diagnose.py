@@ -1,0 +1,31 @@
+import click
+from msgspec.structs import asdict
+
+from droidai.api.diagnosing import diagnose
+from droidai.cli.output import json_option, min_accelerated_option, print_json
+from droidai.records.diagnosis import Diagnosis
+
+
+@click.command("diagnose")
+@click.argument("log", metavar="FILE")
+@min_accelerated_option
+@json_option
+def command(log: str, min_accelerated: float, as_json: bool) -> int:
+    """Say, for each model load in a saved log, where it ran, why, and what to do.
+
+    FILE is logcat in any format, an Android Studio paste or export, a tool's output or a bug report, plain or
+    compressed. Give - for standard input.
+    """
+    diagnosis = diagnose(log, min_accelerated=min_accelerated)
+    show_diagnosis(diagnosis, as_json)
+    return diagnosis.exit_code
+
+
+def show_diagnosis(diagnosis: Diagnosis, as_json: bool) -> None:
+    if as_json:
+        print_json(**asdict(diagnosis))
+        return
+    from droidai.render.diagnosis import show_loads  # Importing rich takes longer than reading most logs.
+    from droidai.render.screen import Screen
+
+    show_loads(Screen(), diagnosis)

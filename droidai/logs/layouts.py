@@ -1,0 +1,68 @@
+"""Finds the process, the time and the message in a log line, whatever tool printed it.
+
+Headers are searched for, not matched from the start, so that anything may stand in front: a CI timestamp, an indent or
+Markdown's quote mark. A layout with no pid is left in the text, which rules search just as well.
+"""
+
+import re
+from typing import NamedTuple
+
+_PRIORITY = "[VDIWEFA]"
+_UID = r"(?:\w+: *)?"
+_HEADERS = [
+    re.compile(pattern)
+    for pattern in (
+        rf"(?<![\w.:-])(?P<pid>\d+) +\d+ {_PRIORITY} (?P<tag>.*?) *:(?: |$)",  # threadtime
+        rf"(?<![\w/]){_PRIORITY}/(?P<tag>[^\s(][^(]*?) *\( *{_UID}(?P<pid>\d+)\):(?: |$)",  # brief, time, Flutter
+        rf"(?<![\w.:-])(?P<pid>\d+)-\d+/\S* {_PRIORITY}/(?P<tag>.*?):(?: |$)",  # Android Studio, old
+        rf"(?<![\w.:-])(?P<pid>[1-9]\d*)-\d+ +(?!\d\d:)(?P<tag>\S*).{{0,120}}? {_PRIORITY}  ",  # Android Studio, new
+        rf"(?<!\S){_PRIORITY}\( *{_UID}(?P<pid>\d+)\) (?=.*  \((?P<tag>.*)\)$)",  # process
+        rf"(?<!\S){_PRIORITY}\( *{_UID}(?P<pid>\d+): *\d+\) (?P<tag>)",  # thread
+    )
+]
+_LONG_HEADER = re.compile(
+    rf"\[ .*?\d\.\d+(?: \S+)?? +{_UID}(?P<pid>\d+): *(?:0x)?[0-9a-f]+ {_PRIORITY}/(?P<tag>.*?) *\]$"
+)
+_CLOCK = re.compile(r"(\d\d):(\d\d):(\d\d)(?!.*\d\d:\d\d:\d\d)|(\d+)\.\d{3}(?!.*\d\d:\d\d:\d\d)(?!\S*Z)")
+_HEADER_WITHIN = 140
+_NOT_MESSAGE = " \t>"
+
+
+class Line(NamedTuple):
+    number: int  # From 1.
+    text: str
+    pid: int | None = None
+    tag: str = ""
+    prefix: str = ""  # What stood before the pid.
+    file: str | None = None  # Where a run folder has several.
+    repeats: int = 1  # More than 1 where logd folded identical lines away.
+
+    @property
+    def seconds(self) -> int | None:
+        """On whatever clock the log uses; only differences mean anything."""
+        found = _CLOCK.search(self.prefix)
+        if not found:
+            return None
+        return int(found[4]) if found[4] else (int(found[1]) * 60 + int(found[2])) * 60 + int(found[3])
+
+
+def parse_line(number: int, raw: str) -> Line:
+    raw = raw.rstrip()
+    for header in _HEADERS:
+        found = header.search(raw, 0, 4096)
+        if found and found.start() < _HEADER_WITHIN:
+            text = raw[found.end() :]
+            if found.end("tag") > found.end():  # The `process` layout has its tag last.
+                text = raw[found.end() : found.start("tag") - 1]
+            return Line(number, text.strip(), int(found["pid"][:9]), found["tag"], raw[: found.start()])
+    return Line(number, raw.lstrip(_NOT_MESSAGE))
+
+
+def under_long_header(line: Line, lines_before: list[str]) -> Line:
+    """`logcat -v long` prints a header line, then the message's lines, then an empty one."""
+    for earlier in reversed(lines_before):
+        if not earlier.strip(_NOT_MESSAGE + "\r"):
+            break
+        if found := _LONG_HEADER.search(earlier.rstrip()):
+            return line._replace(pid=int(found["pid"][:9]), tag=found["tag"], prefix=earlier[: found.start("pid")])
+    return line

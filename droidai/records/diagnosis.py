@@ -1,0 +1,40 @@
+"""What a log alone says. These fields are the JSON contract of `diagnose` and `watch`: docs/logs.md."""
+
+from msgspec import Struct
+
+from droidai.records.results import Cause, Finding, PlacementStep, Verdict
+
+
+class Refusal(Struct, frozen=True):
+    op: str
+    reason: str | None
+
+
+class LoggedLatency(Struct, frozen=True):
+    mean: float | None = None
+    first: float | None = None
+    load: float | None = None
+
+
+class ModelLoad(Struct, frozen=True, kw_only=True):
+    requested: str | None = None
+    verdict: Verdict
+    causes: tuple[Cause, ...] = ()
+    delegated_nodes: int | None = None
+    total_nodes: int | None = None
+    unsupported_ops: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    placement: tuple[PlacementStep, ...] = ()
+    refusals: tuple[Refusal, ...] = ()
+    latency_ms: LoggedLatency | None = None
+    pid: int | None = None
+    first_line: int | None = None
+    last_line: int | None = None
+
+
+class Diagnosis(ModelLoad, frozen=True, kw_only=True):
+    """Its own fields are those of the worst load."""
+
+    loads: tuple[ModelLoad, ...] = ()
+    simulated: bool = False
+    exit_code: int

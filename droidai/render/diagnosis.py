@@ -1,0 +1,67 @@
+"""The model loads of a log."""
+
+from collections import Counter
+
+from rich.text import Text
+
+from droidai.records.diagnosis import Diagnosis, ModelLoad
+from droidai.records.results import PlacementStep
+from droidai.render.findings import show_advice, show_finding, verdict_text
+from droidai.render.screen import SIMULATED_NOTE, Screen, safe
+
+_MOST_LOADS = 20
+_MOST_STEPS = 8
+_MOST_REFUSALS = 12
+
+
+def show_loads(screen: Screen, diagnosis: Diagnosis) -> None:
+    """An app that reloads one model a thousand times is shown once."""
+    repeats: Counter[tuple[object, ...]] = Counter(map(_story, diagnosis.loads))
+    firsts = {_story(load): load for load in reversed(diagnosis.loads)}
+    stories = sorted(repeats, key=lambda story: story != _story(diagnosis))
+    for story in stories[:_MOST_LOADS]:
+        show_load(screen, firsts[story], diagnosis.simulated, repeats[story])
+    if not stories:
+        show_load(screen, diagnosis, diagnosis.simulated)
+    if len(stories) > _MOST_LOADS:
+        screen.line(f"{len(stories) - _MOST_LOADS} more kinds of load are in --json.", style="dim")
+    if diagnosis.simulated:
+        screen.line(SIMULATED_NOTE, style="dim")
+
+
+def show_load(screen: Screen, load: ModelLoad, simulated: bool, times: int = 1) -> None:
+    counts = "" if load.delegated_nodes is None else f"{load.delegated_nodes}/{load.total_nodes or '?'} ops"
+    place = [
+        f"pid {load.pid}" if load.pid else "",
+        f"lines {load.first_line}-{load.last_line}" if load.first_line else "",
+        f"{times} times" if times > 1 else "",
+    ]
+    facts = ", ".join(filter(None, [load.requested and f"asked for {load.requested}", counts, *load.causes]))
+    where = ", ".join(filter(None, place))
+    screen.line(
+        Text.assemble(
+            verdict_text(load.verdict), "*" * simulated, safe(f"  {facts}"), safe(where and f"  ({where})", "dim")
+        )
+    )
+    for finding in load.findings:
+        show_finding(screen, finding)
+    if len(load.placement) > 1:
+        more = len(load.placement) - _MOST_STEPS
+        steps = [*map(_step, load.placement[:_MOST_STEPS]), *[f"{more} more steps"] * (more > 0)]
+        screen.line(f"Placement: {', '.join(steps)}", 2)
+    for refusal in load.refusals[:_MOST_REFUSALS]:
+        screen.line(f"Refused {refusal.op}{f': {refusal.reason}' if refusal.reason else ''}", 2)
+    if load.latency_ms:
+        figures = {"mean": load.latency_ms.mean, "first": load.latency_ms.first, "load": load.latency_ms.load}
+        listed = ", ".join(f"{name} {value:g} ms" for name, value in figures.items() if value is not None)
+        screen.line(f"Logged latency: {listed}", 2)
+    show_advice(screen, load.findings)
+    screen.line()
+
+
+def _step(step: PlacementStep) -> str:
+    return f"{step.device or '?'}{'' if step.count is None else f' x{step.count}'}"
+
+
+def _story(load: ModelLoad) -> tuple[object, ...]:
+    return load.pid, load.requested, load.verdict, load.causes, load.delegated_nodes, load.total_nodes

@@ -1,0 +1,208 @@
+"""Watches an app or a command on one phone, and keeps what it sees in a run folder."""
+
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from droidai.delegates.base import Site, UnavailableError
+from droidai.delegates.qnn import backend_files
+from droidai.device import watching
+from droidai.device.logcat import LogcatStream
+from droidai.device.session import Session
+from droidai.device.staging import Bundle
+from droidai.judge.watched import judge_watch
+from droidai.logs.catalogue import Match
+from droidai.logs.scan import Scanner
+from droidai.logs.source import clean
+from droidai.records.diagnosis import ModelLoad
+from droidai.records.errors import DroidaiError, PhoneError, UsageError, os_reason
+from droidai.records.files import HashedFile, printable
+from droidai.records.progress import Progress
+from droidai.records.run_folder import check_unused, reserve, writing
+from droidai.records.watch_folder import LOGCAT, OUTPUT, Watched, save_watched
+from droidai.toolchain.runtime import Runtime
+from droidai.toolchain.shelf import Shelf
+from droidai.workflows.payload import LibraryBundler
+from droidai.workflows.rack import Rack
+from droidai.workflows.visit import Arrival, Visit
+
+_TICK_S = 0.1
+_LIST_EVERY_S = 1.0
+_SETTLED_AFTER_S = 1.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class WatchOrder:
+    package: str | None
+    command: Sequence[str]
+    push: Sequence[Path]
+    qnn: str | None
+    sdk: Sequence[Path]
+    soc: str | None
+    nnapi_log: bool
+    serials: Sequence[str]
+    out: Path | None
+    timeout_s: float
+    min_accelerated: float
+    on_load: Callable[[ModelLoad, bool], None]
+
+
+class WatchInterrupted(KeyboardInterrupt):
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.folder = folder
+
+
+def watch_phone(order: WatchOrder, open_rack: AbstractContextManager[Rack], progress: Progress) -> Path:
+    pushed, sdk = _bundle(order.push), Shelf(order.sdk, "--sdk")
+    if order.out:
+        check_unused(order.out)
+    with ExitStack() as cleanup:
+        rack = cleanup.enter_context(open_rack)
+        slots = rack.select(order.serials)
+        if len(slots) > 1:
+            fix = f"Choose one with --device: {', '.join(slot.name for slot in slots)}."
+            raise UsageError("bad_usage", "Several phones are attached, and `watch` follows one.", fix)
+        visit = Arrival(cleanup, progress, rack.simulated, order.soc, list_nnapi=False).visit(slots[0])
+        if visit.error or not visit.session:
+            raise visit.error or AssertionError
+        sdk = sdk if order.sdk else Shelf(rack.sdks.get(visit.slot.name, ()), "--sdk")
+        libraries, dsp = _qnn_bundles(order.qnn, Site(visit.phone, visit.abi, Runtime((), progress), sdk))
+        if order.command:
+            progress.doing(visit.slot.name, "staging")
+            visit.session.stage([pushed, libraries, dsp])
+        if order.nnapi_log:
+            cleanup.enter_context(watching.nnapi_logging(visit.slot.link))
+        recorder = _Recorder(order, visit, cleanup)
+        progress.doing(visit.slot.name, f"watching {order.package or printable(order.command[0])}")
+        try:
+            if order.package:
+                recorder.follow_app()
+            else:
+                recorder.follow_command(visit.session, pushed, libraries, dsp)
+        except PhoneError as error:
+            recorder.update(problem=str(error))
+        except KeyboardInterrupt:
+            recorder.drain()
+            raise WatchInterrupted(recorder.folder) from None
+        return recorder.folder
+
+
+def _bundle(paths: Sequence[Path]) -> Bundle:
+    files: dict[str, HashedFile] = {}
+    for path in paths:
+        if path.name in files or not path.is_file():
+            problem = "has the name of another pushed file" if path.name in files else "is not a file"
+            raise UsageError("bad_usage", f"{path} {problem}.", "Give --push files with different names.")
+        try:
+            files[path.name] = HashedFile(path)
+        except OSError as error:
+            raise UsageError("bad_usage", f"Cannot read {path}: {os_reason(error)}.", "Check the file.") from None
+    return Bundle(files)
+
+
+def _qnn_bundles(backend: str | None, site: Site) -> tuple[Bundle, Bundle]:
+    try:
+        cpu_side, dsp_side = backend_files(backend, site) if backend else ([], [])
+    except UnavailableError as error:
+        raise DroidaiError(error.obstacle.cause or "unavailable", error.obstacle.message, error.obstacle.fix) from None
+    return LibraryBundler().bundle(cpu_side), LibraryBundler().bundle(dsp_side)
+
+
+class _Recorder:
+    """Writes the log as it comes, so that the folder is worth something however the watch ends."""
+
+    def __init__(self, order: WatchOrder, visit: Visit, cleanup: ExitStack) -> None:
+        self._order, self._link = order, visit.slot.link
+        self._stream = LogcatStream(self._link)
+        cleanup.callback(self._stream.close)
+        self._stream.discard_before_greeting()
+        self.folder = reserve(order.out)
+        with writing(self.folder):
+            self._log = cleanup.enter_context((self.folder / LOGCAT).open("wb", buffering=0))
+            if order.command:
+                (self.folder / OUTPUT).touch()
+        self._scanner = Scanner()
+        self._matches: list[Match] = []
+        self._watched = Watched(
+            droidai=version("droidai"),
+            phone=visit.phone,
+            min_accelerated=order.min_accelerated,
+            package=order.package,
+            command=tuple(map(printable, order.command)),
+            logcat_works=self._stream.works,
+        )
+        save_watched(self.folder, self._watched)
+        self._note_processes(watching.processes(self._link))
+
+    def update(self, **changes: object) -> None:
+        changed = replace(self._watched, **changes)
+        if changed != self._watched:
+            self._watched = changed
+            save_watched(self.folder, changed)
+
+    def drain(self) -> bool:
+        """Returns whether a known message arrived."""
+        lines = self._stream.take()
+        with writing(self.folder):
+            self._log.write(lines)
+        self._note_processes(watching.started_apps(lines))
+        found = self._scanner.feed(clean(lines)) if lines else []
+        self._matches += found
+        return any(match.line.pid in self._watched.pids for match in found)
+
+    def follow_app(self) -> None:
+        started = listed = heard = time.monotonic()
+        told: set[tuple[object, ...]] = set()
+        judged = 0
+        while (now := time.monotonic()) - started < self._order.timeout_s:
+            time.sleep(_TICK_S)
+            if now - listed > _LIST_EVERY_S:
+                listed = now
+                self._note_processes(watching.processes(self._link))
+            if self._stream.ended and self._stream.works:
+                raise PhoneError("logcat_ended", "The phone's log stream ended.", "Check the cable, then watch again.")
+            heard = now if self.drain() else heard
+            if len(self._matches) > judged and now - heard > _SETTLED_AFTER_S:
+                judged = len(self._matches)
+                for load in judge_watch(self._watched, self._matches, (), self._order.min_accelerated).loads:
+                    if (story := (load.first_line, load.verdict, load.causes)) not in told:
+                        told.add(story)
+                        self._order.on_load(load, self._watched.phone.simulated)
+        self.drain()
+
+    def follow_command(self, session: Session, pushed: Bundle, libraries: Bundle, dsp: Bundle) -> None:
+        folders = [bundle.folder for bundle in (pushed, libraries) if bundle.files]
+        dsp_folder = (
+            dsp.folder if dsp.files else pushed.folder if any("Skel" in name for name in pushed.files) else None
+        )
+        script, marker = watching.start_command(
+            self._link, self._order.command, session.work_folder, pushed.folder, folders, dsp_folder
+        )
+        with ThreadPoolExecutor(1) as pool:
+            ending = pool.submit(script.finish, self._order.timeout_s)
+            try:
+                while not ending.done():
+                    time.sleep(_TICK_S)
+                    if not ending.done():
+                        self.drain()
+            finally:
+                script.close()
+                with writing(self.folder):
+                    (self.folder / OUTPUT).write_bytes(script.unread_stdout)
+        finished = ending.result()
+        self.update(exit_code=finished.exit_code, timed_out=finished.exit_code is None)
+        if finished.exit_code is not None:
+            self._stream.wait_for_marker(marker)
+        self.drain()
+
+    def _note_processes(self, names: dict[int, str]) -> None:
+        package = self._order.package
+        noted = {pid for pid, name in names.items() if not package or name.partition(":")[0] == package}
+        self.update(pids=tuple(sorted(noted.union(self._watched.pids))))

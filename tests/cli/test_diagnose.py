@@ -1,0 +1,74 @@
+import gzip
+import json
+import random
+import subprocess
+
+import pytest
+
+import droidai
+from droidai.logs import source
+from droidai.logs.catalogue import rules
+from tests.logs.samples import NOTHING_TAKEN, ON_GPU, SPLIT_IN_NNAPI, logcat
+from tests.support import DROIDAI, cli, cli_json
+
+
+def test_an_empty_log_is_unknown_and_says_how_to_capture_one(save):
+    code, diagnosis = cli_json("diagnose", save(b"", "empty.txt"))
+
+    assert (code, diagnosis["verdict"]) == (3, "unknown")
+    assert "adb logcat" in diagnosis["findings"][0]["advice"]
+
+
+def test_standard_input():
+    log = gzip.compress(logcat(NOTHING_TAKEN).encode())
+
+    done = subprocess.run(
+        [*DROIDAI, "diagnose", "-", "--json"], input=log, capture_output=True, timeout=60, check=False
+    )
+
+    assert (done.returncode, json.loads(done.stdout)["verdict"]) == (1, "cpu_fallback")
+
+
+@pytest.mark.parametrize(
+    ("content", "problem"),
+    [
+        (random.Random(0).randbytes(50_000), "binary file"),
+        (gzip.compress(logcat(SPLIT_IN_NNAPI).encode(), mtime=0)[:-30], "broken archive"),
+        (b"PK\x03\x04 and then nothing", "broken archive"),
+        (b"x" * (source.LONGEST_LINE_BYTES + 1), "line of over 1 MB"),
+        (b'{"logcatMessages": [{"header"', "export cannot be read"),
+    ],
+    ids=["binary", "gzip", "zip", "line", "export"],
+)
+def test_what_is_no_log_is_refused(save, content, problem):
+    done = cli("diagnose", save(content, "log"))
+
+    assert (done.returncode, done.stdout) == (2, "")
+    assert problem in done.stderr
+
+
+def test_an_archive_that_unpacks_past_the_limit_is_refused(save, monkeypatch):
+    monkeypatch.setattr(source, "LARGEST_UNPACKED_BYTES", 2 << 20)
+    member = gzip.compress(b"line\n" * 200_000)
+
+    for content in (member * 3, gzip.compress(b"line\n" * 600_000)):
+        with pytest.raises(droidai.DroidaiError, match="unpacks to over"):
+            droidai.diagnose(save(content, "log.gz"))
+
+
+def test_log_text_stays_text(save):
+    hostile = ("tflite", "Encountered unresolved custom op: [red]Op[/x]\x1b]0;title\x07\x9b2J.")
+
+    shown = cli("diagnose", save(logcat([*ON_GPU, hostile]), "log.txt")).stdout
+
+    assert "[red]Op[/x]" in shown
+    assert not set(shown) & set("\x1b\x07\x9b")
+
+
+def test_a_version_mismatch_names_both_versions(save):
+    examples = [rule.example for rule in rules().values() if "<found>" in rule.pattern and "<required>" in rule.pattern]
+
+    assert examples
+    for example in examples:
+        findings = droidai.diagnose(save(logcat([*ON_GPU[:1], ("tag", example)]), "log.txt")).findings
+        assert any(each.found and each.required and each.found != each.required for each in findings), example

@@ -1,0 +1,66 @@
+"""Short logs as (tag, message) pairs, and every way that a tool would print them."""
+
+import json
+
+NNAPI = ("tflite", "Created TensorFlow Lite delegate for NNAPI.")
+PLAN = "ExecutionPlan"
+BEST = "ModelBuilder::findBestDeviceForEachOperation"
+
+
+def replacing(nodes, total, delegate="TfLiteNnapiDelegate", partitions=1):
+    counts = f"{nodes} out of {total} node(s)"
+    return (
+        "tflite",
+        f"Replacing {counts} with delegate ({delegate}) node, yielding {partitions} partitions for subgraph 0.",
+    )
+
+
+ON_GPU = [("tflite", "Created TensorFlow Lite delegate for GPU."), replacing(31, 31, "TfLiteGpuDelegateV2")]
+NOTHING_TAKEN = [NNAPI, replacing(31, 31, "TfLiteXNNPackDelegate")]
+SPLIT_IN_NNAPI = [
+    NNAPI,
+    replacing(3, 3),
+    (PLAN, f"{BEST}(CONV_2D:0) = 0 (qti-dsp)"),
+    (PLAN, "Device qti-dsp can't do operation PRELU:1"),
+    (PLAN, f"{BEST}(PRELU:1) = 1 (nnapi-reference)"),
+    (PLAN, f"{BEST}(ADD:2) = 0 (qti-dsp)"),
+]
+TIMES = [
+    "03-14 09:26:53.589",
+    "2026-03-14 09:26:53.589123",
+    "03-14 09:26:53.589 +0100",
+    "1773480413.589",
+    "  81.123456789",
+]
+LAYOUTS = {
+    "threadtime": "{time} {uid_column}{pid:5} {tid:5} I {tag:<8}: {text}",
+    "time": "{time} I/{tag:<8}({uid}{pid:5}): {text}",
+    "brief": "I/{tag:<8}({uid}{pid:5}): {text}",
+    "process": "I({uid}{pid:5}) {text}  ({tag})",
+    "thread": "I({uid}{pid:5}:{tid:5}) {text}",
+    "long": "[ {time} {uid}{pid:5}:{tid:5} I/{tag:<8} ]\n{text}\n",
+    "old studio": "2026-03-14 09:26:53.589 {pid}-{tid}/com.example.app I/{tag}: {text}",
+    "new studio": "2026-03-14 09:26:53.589 {pid:5}-{tid:<5} {tag:<23} com.example.app                      I  {text}",
+    "tag": "I/{tag:<8}: {text}",
+    "raw": "{text}",
+}
+WITHOUT_PID = ("tag", "raw")
+
+
+def printed(entry, pid=5001, layout="threadtime", time=TIMES[0], uid=""):
+    tag, text = entry
+    uids = {"uid": uid and f"{uid}:", "uid_column": uid and f"{uid} "}
+    return LAYOUTS[layout].format(time=time, pid=pid, tid=pid + 20, tag=tag, text=text, **uids) + "\n"
+
+
+def logcat(entries, **how):
+    return "".join(printed(entry, **how) for entry in entries)
+
+
+def studio_export(entries, pid=5001):
+    messages = [{"header": {"logLevel": "INFO", "pid": pid, "tag": tag}, "message": text} for tag, text in entries]
+    return json.dumps({"metadata": {"filter": ""}, "logcatMessages": messages}, indent=2)
+
+
+def answer(load):
+    return load.requested, load.verdict, load.causes, load.delegated_nodes, load.total_nodes, load.placement

@@ -1,0 +1,39 @@
+import json
+import random
+
+import droidai
+from benchmarks.phone_noise import noise_lines
+from tests.logs.samples import answer
+from tests.support import shared
+
+
+def cases():
+    return [
+        (case.parent / "log.txt", json.loads(case.read_text())) for case in sorted(shared("logs").glob("*/case.json"))
+    ]
+
+
+def test_verdicts_causes_and_counts_agree_with_the_labels():
+    other_cause = []
+    for log, label in cases():
+        diagnosis = droidai.diagnose(log)
+        assert diagnosis.verdict in (label["verdict"], *label.get("also_ok", ())), log
+        if label["causes"] and not set(diagnosis.causes[:1]) & set(label["causes"]):
+            other_cause.append(log.parent.name)
+        for count in ("delegated_nodes", "total_nodes"):
+            assert label["verdict"] == "failed" or label[count] in (None, getattr(diagnosis, count)), log
+
+    assert other_cause == []
+
+
+def test_the_answers_hold_in_100_000_lines_of_noise(save):
+    noise, rng, changed = noise_lines(100_000, seed=1), random.Random(1), {}
+    for log, _ in cases():
+        lines = log.read_text(errors="replace").splitlines()
+        start = rng.randrange(50_000)
+        among = [each for n, line in enumerate(lines) for each in (line, noise[start + n])]
+        buried = save("\n".join([*noise[:start], *among, *noise[start + len(lines) :]]), "buried.txt")
+        if (found := answer(droidai.diagnose(buried))) != (expected := answer(droidai.diagnose(log))):
+            changed[log.parent.name] = found[:5], expected[:5]
+
+    assert changed == {}
