@@ -12,9 +12,11 @@ from pathlib import Path
 from benchmarks.goal import Goal
 from benchmarks.phone_noise import noise_lines
 
-_ROUNDS = 5
+_ROUNDS = 9
 _MB = 1_000_000
 _GREP = ("grep", "-ciE", "tflite|nnapi|qnn|neuron|armnn|fatal signal")
+# With bytecode, as an installed package has.
+_ENVIRONMENT = {**os.environ, "LC_ALL": "C", "PYTHONDONTWRITEBYTECODE": ""}
 _LOAD = b"""\
 03-14 09:26:01.000  5001  5001 I tflite  : Created TensorFlow Lite delegate for NNAPI.
 03-14 09:26:01.100  5001  5001 I tflite  : Replacing 20 out of 31 node(s) with delegate (TfLiteNnapiDelegate) node, \
@@ -26,7 +28,7 @@ yielding 2 partitions for subgraph 0.
 def _timed(*command: str | Path) -> tuple[float, float, bytes]:
     """Seconds, peak memory in MB, and output."""
     started = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env={**os.environ, "LC_ALL": "C"}) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=_ENVIRONMENT) as process:
         output = process.stdout.read() if process.stdout else b""
         usage = os.wait4(process.pid, 0)[2]
     return time.perf_counter() - started, usage.ru_maxrss / 1000, output

@@ -126,6 +126,11 @@ def _inside_nnapi(matches: Sequence[Match], split: Split) -> Split:
     to_cpu = [each for each in to_cpu if each.name != "nnapi.found_driver"]
     to_cpu += _named(matches, "nnapi.compiled_for_cpu", "nnapi.rerun_on_cpu", "nnapi.step_rerun_on_cpu")
     drivers = devices - {None, *REFERENCE_NAMES}
+    if len(devices) == 1 and split.steps and not any(each.ops or each.steps for each in logged):
+        # A line that names only the device is worth less than TFLite's counts, which can take that name.
+        steps = tuple(
+            step if step.device == CPU else PlacementStep(steps[0].device, step.count) for step in split.steps
+        )
     if _named(matches, "nnapi.rerun_on_cpu") and len(logged) <= 1:
         return _on_cpu_only(split, to_cpu[:1], steps or split.steps)
     if to_cpu or devices & set(REFERENCE_NAMES):
@@ -137,12 +142,6 @@ def _inside_nnapi(matches: Sequence[Match], split: Split) -> Split:
     )
     erred = _named(matches, "nnapi.prepare_failed", "nnapi.execute_failed", "nnapi.query_failed")
     on_cpu = None if (unnamed or erred) and not split.on_cpu else split.on_cpu
-    if not any(compilation.ops or compilation.steps for compilation in logged) and split.steps:
-        # A line that names only the device is worth less than TFLite's counts, which can take that name.
-        name = next(iter(drivers)) if len(drivers) == 1 else None
-        steps = tuple(
-            PlacementStep(step.device if step.device == CPU or not name else name, step.count) for step in split.steps
-        )
     return Split(split.on_accelerator, on_cpu, split.nodes, split.total, steps or split.steps, split.proof)
 
 

@@ -135,8 +135,11 @@ def _starts_another(load: Load, match: Match) -> bool:
         return not _is_stacked(earlier, match)
     if not on_cpu:
         cpu = load.claims.get((_REPLACING, subgraph, True))
+        undone = (
+            "undoes" in load.effects and match.fields.get("delegate") != "DispatchDelegate"
+        )  # It claims regardless.
         # A delegate's own summary comes before its `Replacing` line.
-        return bool(cpu and cpu.backend == "cpu") or bool(earlier and name != _REPLACING) or "undoes" in load.effects
+        return bool(cpu and cpu.backend == "cpu") or bool(earlier and name != _REPLACING) or undone
     recovering = load.effects & {"undoes", "stops"}
     return earlier is not None and not recovering and not _takes_leftovers(earlier, match)
 

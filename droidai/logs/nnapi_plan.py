@@ -47,6 +47,7 @@ class Compilation:
 def compilations(matches: Iterable[Match]) -> list[Compilation]:
     found = [Compilation()]
     refused_by: set[str] = set()
+    ran: dict[tuple[str, str], None] = {}  # Every inference repeats these.
     for match in matches:
         if match.name == "nnapi.op_refused":
             refused_by.add(match.fields["device"])
@@ -69,9 +70,13 @@ def compilations(matches: Iterable[Match]) -> list[Compilation]:
                 found[-1].is_on_cpu = True
                 # After a driver was chosen, that is a fallback, even if the error's own line was lost.
                 found[-1].failed |= any(op.device not in (None, *REFERENCE_NAMES) for op in found[-1].ops)
+        elif match.name == "nnapi.step_ran":
+            ran[match.fields["step"], match.fields["device"]] = None
         elif match.name in ("nnapi.prepare_failed", "nnapi.compiled_for_cpu"):
             found[-1].failed = True
-    return [compilation for compilation in found if compilation.ops or compilation.closed]
+    logged = [compilation for compilation in found if compilation.ops or compilation.closed]
+    steps = [device for _, device in ran]
+    return logged or ([Compilation(devices=steps, steps=steps)] if steps else [])
 
 
 def _kind_of(match: Match) -> str:

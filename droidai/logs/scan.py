@@ -1,7 +1,9 @@
 """Picks the known messages out of a log. Lines that hold no rule's anchor are never parsed."""
 
 import re
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation
@@ -11,17 +13,22 @@ from droidai.logs.catalogue import Match, rules, try_rule
 from droidai.logs.layouts import Line, parse_line, under_long_header
 from droidai.logs.source import clean
 
-_CHATTY = re.compile(r"uid=\d+.* identical (\d{1,5}) lines?$")
-_CHATTY_ANCHOR = b" identical "
+_CHATTY = re.compile(rb" identical (\d{1,5}) lines?\s*?\n")
+_CHATTY_WITHIN_BYTES = 32_768  # It is the next entry of its buffer, so only other buffers' lines come between.
+_NOT_MESSAGES = ("[ ", "-----")  # The header of `-v long`, and a buffer's divider.
+_COUNTED = "nnapi.op_placed"  # The one message whose copies matter.
 _LONG_MESSAGE_BYTES = 5000  # A log entry holds at most 4068.
 _READ_BYTES = 8192  # Of one line. Searching all of a huge one could take a pattern quadratic time.
-_MOST_STEPS_BACK = 200
+_SEARCHERS = 2
+_CHUNKS_AHEAD = 4
+
+_Hits = list[tuple[int, int, int]]  # An anchor's number, and where it starts and ends.
 
 
 @cache
 def _prefilter() -> tuple[BytesAhoCorasick, list[list[str]]]:
     """The automaton, and for each of its anchors the rules that have it."""
-    names_by_anchor: dict[bytes, list[str]] = {_CHATTY_ANCHOR: []}
+    names_by_anchor: dict[bytes, list[str]] = {}
     for name, rule in rules().items():
         for anchor in anchors_of(rule.pattern):
             names_by_anchor.setdefault(anchor.encode(), []).append(name)
@@ -34,25 +41,33 @@ class Scanner:
     def __init__(self) -> None:
         self._previous_chunk = b""
         self._lines_before = 0
-        self._heard_pids: set[int | None] = set()
+        self._counted_to = 0
+        self._foldable: Match | None = None
+        self._foldable_bytes_left = 0
 
-    def feed(self, chunk: bytes) -> list[Match]:
+    def feed(self, chunk: bytes, hits: _Hits | None = None) -> list[Match]:
         matches: list[Match] = []
-        counted_to = 0
-        for start, end, names in _anchored_lines(chunk):
-            self._lines_before += chunk.count(b"\n", counted_to, start)
-            counted_to = start
-            line = self._parse(chunk, start, end)
-            if line.pid in self._heard_pids and (folded := _CHATTY.search(line.text)):
-                matches += self._unfold(chunk, start, line._replace(repeats=int(folded[1])))
-            elif found := [match for name in names if (match := try_rule(name, line))]:
-                self._heard_pids.add(line.pid)
-                matches += found
-        self._lines_before += chunk.count(b"\n", counted_to)
+        self._counted_to = read_to = 0
+        for start, end, names in _anchored_lines(chunk, _search(chunk) if hits is None else hits):
+            if self._foldable:
+                matches += self._unfold(self._foldable, chunk, read_to, start)
+            line, read_to = self._parse(chunk, start, end), end
+            if self._foldable and self._foldable.line.pid == line.pid:
+                self._foldable = None
+            for name in names:
+                if match := try_rule(name, line):
+                    matches.append(match)
+                    if name == _COUNTED:
+                        self._foldable, self._foldable_bytes_left = match, _CHATTY_WITHIN_BYTES
+        if self._foldable:
+            matches += self._unfold(self._foldable, chunk, read_to, len(chunk))
+        self._lines_before += _count_lines(chunk[self._counted_to :])
         self._previous_chunk = chunk
         return matches
 
     def _parse(self, chunk: bytes, start: int, end: int) -> Line:
+        self._lines_before += _count_lines(chunk[self._counted_to : start])
+        self._counted_to = start
         line = parse_line(self._lines_before + 1, chunk[start : min(end, start + _READ_BYTES)].decode(errors="replace"))
         if line.pid is not None:
             return line
@@ -63,31 +78,46 @@ class Scanner:
             return line
         return under_long_header(line, before.decode(errors="replace").split("\n")[:-1])
 
-    def _unfold(self, chunk: bytes, start: int, chatty: Line) -> list[Match]:
+    def _unfold(self, original: Match, chunk: bytes, start: int, end: int) -> list[Match]:
         """Up to Android 11, a `chatty` line stands for copies of its process's line before it."""
-        for earlier in self._lines_before_with(chunk, start, str(chatty.pid or "").encode()):
-            line = parse_line(0, earlier.decode(errors="replace"))
-            if line.pid == chatty.pid and not _CHATTY.search(line.text):
-                repeated = chatty._replace(text=line.text)
-                names = (name for _, _, names in _anchored_lines(earlier + b"\n") for name in names)
-                return [match for name in names if (match := try_rule(name, repeated))]
+        end = min(end, start + self._foldable_bytes_left)
+        self._foldable_bytes_left -= end - start
+        if self._foldable_bytes_left <= 0:
+            self._foldable = None
+        mention = chunk.find(str(original.line.pid or "").encode(), start, end)
+        if mention < 0 or not _CHATTY.search(chunk, mention, end):
+            return []
+        for position, stop in _lines_between(chunk, max(chunk.rfind(b"\n", 0, mention) + 1, start), end):
+            line = self._parse(chunk, position, stop)
+            if line.pid == original.line.pid and line.text and not line.text.startswith(_NOT_MESSAGES):
+                self._foldable = None
+                if folded := _CHATTY.search(chunk, position, stop + 1):
+                    return [original._replace(line=line._replace(text=original.line.text, repeats=int(folded[1])))]
+                break
         return []
 
-    def _lines_before_with(self, chunk: bytes, end: int, token: bytes) -> Iterator[bytes]:
-        for text, before in ((chunk, end), (self._previous_chunk, len(self._previous_chunk))):
-            for _ in range(_MOST_STEPS_BACK):
-                if before == 0 or (position := text.rfind(token, 0, before - 1)) < 0:
-                    break
-                before = text.rfind(b"\n", 0, position) + 1
-                yield text[before : text.index(b"\n", position)][:_READ_BYTES]
+
+def _lines_between(chunk: bytes, start: int, end: int) -> Iterator[tuple[int, int]]:
+    while (stop := chunk.find(b"\n", start, end)) >= 0:
+        yield start, stop
+        start = stop + 1
 
 
-def _anchored_lines(chunk: bytes) -> Iterator[tuple[int, int, dict[str, None]]]:
+def _count_lines(text: bytes) -> int:
+    """Twice as fast as `count`, which does not use memchr."""
+    return len(text) - len(text.replace(b"\n", b""))
+
+
+def _search(chunk: bytes) -> _Hits:
+    return _prefilter()[0].find_matches_as_indexes(chunk, overlapping=True)
+
+
+def _anchored_lines(chunk: bytes, hits: _Hits) -> Iterator[tuple[int, int, dict[str, None]]]:
     """Each line with an anchor: its start, its end, and the rules to try."""
-    automaton, names_by_anchor = _prefilter()
+    names_by_anchor = _prefilter()[1]
     start, end = 0, -1
     names: dict[str, None] = {}
-    for anchor, position, _ in automaton.find_matches_as_indexes(chunk, overlapping=True):
+    for anchor, position, _ in hits:
         if position > end:
             if end >= 0:
                 yield start, end, names
@@ -96,6 +126,21 @@ def _anchored_lines(chunk: bytes) -> Iterator[tuple[int, int, dict[str, None]]]:
             names[name] = None
     if end >= 0:
         yield start, end, names
+
+
+def scan_chunks(chunks: Iterable[bytes]) -> Iterator[Match]:
+    """The search releases the GIL, so it runs ahead in threads."""
+    scanner = Scanner()
+    _prefilter()
+    ahead: deque[tuple[bytes, Future[_Hits]]] = deque()
+    with ThreadPoolExecutor(_SEARCHERS) as pool:
+        for chunk in chunks:
+            ahead.append((chunk, pool.submit(_search, chunk)))
+            if len(ahead) > _CHUNKS_AHEAD:
+                oldest, hits = ahead.popleft()
+                yield from scanner.feed(oldest, hits.result())
+        for chunk, hits in ahead:
+            yield from scanner.feed(chunk, hits.result())
 
 
 def scan_text(text: str) -> list[Match]:

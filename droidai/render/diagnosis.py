@@ -36,7 +36,8 @@ def show_load(screen: Screen, load: ModelLoad, simulated: bool, times: int = 1) 
         f"lines {load.first_line}-{load.last_line}" if load.first_line else "",
         f"{times} times" if times > 1 else "",
     ]
-    facts = ", ".join(filter(None, [load.requested and f"asked for {load.requested}", counts, *load.causes]))
+    asked = f"asked for {load.requested}" if load.requested and load.requested != load.verdict else ""
+    facts = ", ".join(filter(None, [asked, counts, *load.causes]))
     where = ", ".join(filter(None, place))
     screen.line(
         Text.assemble(

@@ -58,6 +58,7 @@ def lay_out_phone(root: Path, name: str, profile: Profile, tflite: Path) -> Phon
         **_settings(profile),
     }
     phone, shell = profile.phone, shutil.which("mksh") or "/bin/sh"
+    (programs / "sh").symlink_to(shell)
     return PhoneWiring(str(root), shell, environment, phone.state, phone.free_kb, phone.unplug_on)
 
 
@@ -110,7 +111,7 @@ def _settings(profile: Profile) -> dict[str, str]:
 @cache
 def _toybox_applets(toybox: str) -> list[str]:
     listed = subprocess.run([toybox], capture_output=True, text=True, timeout=10, check=False).stdout.split()
-    return [applet for applet in listed if applet not in _ANDROID_TOOLS]
+    return [applet for applet in listed if applet not in (*_ANDROID_TOOLS, "sh")]
 
 
 def _with_parent(path: Path) -> Path:

@@ -1,12 +1,10 @@
 """Reads a saved log, or a watch's run folder, and judges it."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 from droidai.judge.log_verdict import diagnose_matches
 from droidai.judge.watched import judge_watch
-from droidai.logs.catalogue import Match
-from droidai.logs.scan import Scanner, scan_text
+from droidai.logs.scan import scan_chunks, scan_text
 from droidai.logs.source import read_log
 from droidai.records.diagnosis import Diagnosis
 from droidai.records.errors import UsageError, os_reason
@@ -14,7 +12,7 @@ from droidai.records.watch_folder import LOGCAT, OUTPUT, load_watched
 
 
 def diagnose_file(path: str, min_accelerated: float) -> Diagnosis:
-    return diagnose_matches(_matches_in(path), min_accelerated)
+    return diagnose_matches(scan_chunks(read_log(path)), min_accelerated)
 
 
 def diagnose_watch_folder(folder: Path, min_accelerated: float | None) -> Diagnosis:
@@ -26,9 +24,4 @@ def diagnose_watch_folder(folder: Path, min_accelerated: float | None) -> Diagno
             "bad_run_folder", f"Cannot read {folder / OUTPUT}: {os_reason(error)}.", "Restore it."
         ) from None
     share = watched.min_accelerated if min_accelerated is None else min_accelerated
-    return judge_watch(watched, _matches_in(str(folder / LOGCAT)), output, share)
-
-
-def _matches_in(path: str) -> Iterator[Match]:
-    scanner = Scanner()
-    return (match for chunk in read_log(path) for match in scanner.feed(chunk))
+    return judge_watch(watched, scan_chunks(read_log(str(folder / LOGCAT))), output, share)

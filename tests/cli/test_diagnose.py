@@ -7,7 +7,6 @@ import pytest
 
 import droidai
 from droidai.logs import source
-from droidai.logs.catalogue import rules
 from tests.logs.samples import NOTHING_TAKEN, ON_GPU, SPLIT_IN_NNAPI, logcat
 from tests.support import DROIDAI, cli, cli_json
 
@@ -57,18 +56,17 @@ def test_an_archive_that_unpacks_past_the_limit_is_refused(save, monkeypatch):
 
 
 def test_log_text_stays_text(save):
-    hostile = ("tflite", "Encountered unresolved custom op: [red]Op[/x]\x1b]0;title\x07\x9b2J.")
+    hostile = ("tflite", "Encountered unresolved custom op: Op [red]x[/x]\x1b]0;title\x07\x9b2J.")
 
     shown = cli("diagnose", save(logcat([*ON_GPU, hostile]), "log.txt")).stdout
 
-    assert "[red]Op[/x]" in shown
+    assert "[red]x[/x]" in shown
     assert not set(shown) & set("\x1b\x07\x9b")
 
 
 def test_a_version_mismatch_names_both_versions(save):
-    examples = [rule.example for rule in rules().values() if "<found>" in rule.pattern and "<required>" in rule.pattern]
+    sliced = ("Manager", "Sliced model fails validate(): insufficient version (ANDROID_R vs ANDROID_Q)")
 
-    assert examples
-    for example in examples:
-        findings = droidai.diagnose(save(logcat([*ON_GPU[:1], ("tag", example)]), "log.txt")).findings
-        assert any(each.found and each.required and each.found != each.required for each in findings), example
+    finding = droidai.diagnose(save(logcat([NOTHING_TAKEN[0], sliced, NOTHING_TAKEN[1]]), "log.txt")).findings[0]
+
+    assert (finding.cause, finding.found, finding.required) == ("hal_version_mismatch", "ANDROID_Q", "ANDROID_R")

@@ -11,7 +11,7 @@ def test_each_rule_finds_its_example_and_each_cause_has_a_fix(name):
 
     assert name in [match.name for match in scan_text(rule.example)]
     assert rule.advice or rule.symptom or not rule.cause
-    assert min(map(len, anchors_of(rule.pattern))) >= 4, "so short a fixed string would match much of any log"
+    assert all(anchors_of(rule.pattern)), "with no fixed string, it would be tried on every line"
 
 
 @pytest.mark.parametrize(

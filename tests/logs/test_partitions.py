@@ -1,7 +1,7 @@
 import pytest
 
 import droidai
-from tests.logs.samples import BEST, NNAPI, PLAN, logcat, replacing
+from tests.logs.samples import BEST, LAYOUTS, NNAPI, PLAN, logcat, replacing
 from tests.support import shared
 
 WITH = "node(s) with delegate (TfLiteGpuDelegateV2) node, yielding"
@@ -95,3 +95,12 @@ def test_a_real_partition_log_with_folded_lines():
     placement = droidai.diagnose(shared("logs/nnapi-qti-cdsp-crash-vlog/log.txt")).placement
 
     assert [(step.device, step.count, len(step.ops)) for step in placement] == [("qti-dsp", 262, 262)]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_folded_ops_are_counted_in_every_layout(save, layout):
+    folded = ("chatty", "uid=10123(com.example.app) identical 2 lines")
+    placed = (PLAN, f"{BEST}(ADD) = 0 (npu)")
+    log = logcat([NNAPI, replacing(4, 4), placed, folded, placed, ("other", "noise"), folded], layout=layout)
+
+    assert steps(droidai.diagnose(save(log, "log.txt"))) == [("npu", 4, *["ADD"] * 4)]
