@@ -13,7 +13,7 @@ from droidai.logs.catalogue import Match, rules, try_rule
 from droidai.logs.layouts import Line, parse_line, under_long_header
 from droidai.logs.source import clean
 
-_CHATTY = re.compile(rb" identical (\d{1,5}) lines?\s*?\n")
+_CHATTY = re.compile(rb" identical (\d{1,5}) lines?(?:  \(chatty\))?\s*?\n")
 _CHATTY_WITHIN_BYTES = 32_768  # It is the next entry of its buffer, so only other buffers' lines come between.
 _NOT_MESSAGES = ("[ ", "-----")  # The header of `-v long`, and a buffer's divider.
 _COUNTED = "nnapi.op_placed"  # The one message whose copies matter.
