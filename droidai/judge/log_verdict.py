@@ -128,7 +128,7 @@ def _trouble(load: Load, requested: str | None) -> tuple[Verdict, list[Match]] |
     matches = load.matches
     deaths = [match for match in load.from_drivers if match.rule.cause == "driver_died"]
     if ended := [match for match in matches if match.rule.effect == "crashes"]:
-        return "failed", ended[:1]
+        return "failed", [*[match for match in matches if match.rule.effect in ("undoes", "stops")][:1], ended[0]]
     troubles = [index for index, match in enumerate(matches) if match.rule.effect in ("undoes", "stops")]
     if not troubles:
         return ("failed", deaths[:1]) if deaths and "runs" not in load.effects else None

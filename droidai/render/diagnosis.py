@@ -33,7 +33,7 @@ def show_load(screen: Screen, load: ModelLoad, simulated: bool, times: int = 1) 
     counts = "" if load.delegated_nodes is None else f"{load.delegated_nodes}/{load.total_nodes or '?'} ops"
     place = [
         f"pid {load.pid}" if load.pid else "",
-        f"lines {load.first_line}-{load.last_line}" if load.first_line else "",
+        f"from line {load.first_line}" if load.first_line else "",
         f"{times} times" if times > 1 else "",
     ]
     asked = f"asked for {load.requested}" if load.requested and load.requested != load.verdict else ""
@@ -46,7 +46,7 @@ def show_load(screen: Screen, load: ModelLoad, simulated: bool, times: int = 1) 
     )
     for finding in load.findings:
         show_finding(screen, finding)
-    if len(load.placement) > 1:
+    if any(step.device != load.requested for step in load.placement):
         more = len(load.placement) - _MOST_STEPS
         steps = [*map(_step, load.placement[:_MOST_STEPS]), *[f"{more} more steps"] * (more > 0)]
         screen.line(f"Placement: {', '.join(steps)}", 2)

@@ -91,3 +91,10 @@ def test_a_newer_format_is_refused_with_the_fix(copy):
 def test_an_earlier_run_is_never_overwritten(demo, copy):
     with pytest.raises(UsageError, match="already holds something"):
         droidai.run(demo, out=copy)
+
+
+def test_a_recorded_watch_opens():
+    diagnosis = droidai.diagnose(FIXTURES / "watch")
+
+    assert (diagnosis.verdict, diagnosis.causes, diagnosis.simulated) == ("cpu_fallback", ("compile_failed",), True)
+    assert [(step.device, step.count) for step in diagnosis.placement] == [("nnapi-reference", 25)]
