@@ -87,4 +87,4 @@ def _kind_of(match: Match) -> str:
 
 def _belongs_to_the_next(current: Compilation, match: Match) -> bool:
     """Without verbose logging, a closing line is all that a compilation leaves."""
-    return bool(_kind_of(match)) and _kind_of(match) in current.heard
+    return not current.ops and bool(_kind_of(match)) and _kind_of(match) in current.heard

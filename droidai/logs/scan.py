@@ -16,7 +16,7 @@ from droidai.logs.source import clean
 _CHATTY = re.compile(rb" identical (\d{1,5}) lines?(?:  \(chatty\))?\s*?\n")
 _CHATTY_WITHIN_BYTES = 32_768  # It is the next entry of its buffer, so only other buffers' lines come between.
 _NOT_MESSAGES = ("[ ", "-----")  # The header of `-v long`, and a buffer's divider.
-_COUNTED = "nnapi.op_placed"  # The one message whose copies matter.
+_COUNTED = "nnapi."  # Only NNAPI's messages are counted, so only their copies matter.
 _LONG_MESSAGE_BYTES = 5000  # A log entry holds at most 4068.
 _READ_BYTES = 8192  # Of one line. Searching all of a huge one could take a pattern quadratic time.
 _SEARCHERS = 2
@@ -57,7 +57,7 @@ class Scanner:
             for name in names:
                 if match := try_rule(name, line):
                     matches.append(match)
-                    if name == _COUNTED:
+                    if name.startswith(_COUNTED):
                         self._foldable, self._foldable_bytes_left = match, _CHATTY_WITHIN_BYTES
         if self._foldable:
             matches += self._unfold(self._foldable, chunk, read_to, len(chunk))
