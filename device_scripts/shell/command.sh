@@ -19,4 +19,7 @@ done
 wait "$!"
 status=$?
 log -p i -t droidai "$marker" 2>/dev/null
+# A child that it left running would hold the output open.
+trap '' TERM
+kill -TERM 0
 exit "$status"

@@ -57,10 +57,6 @@ class Script:
         self._streams[_STDOUT].clear()
         return piece
 
-    @property
-    def unread_stdout(self) -> bytes:
-        return bytes(self._streams[_STDOUT])
-
     def close_stdin(self) -> None:
         self._connection.send(_HEADER.pack(_CLOSE_STDIN, 0))
 

@@ -3,12 +3,13 @@
 import contextlib
 import re
 import secrets
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 
 from droidai.device.adb import ANSWER_TIMEOUT_S, CancelledError, Link
 from droidai.device.session import dsp_library_path
 from droidai.device.shell import Script, run_script
-from droidai.records.errors import DroidaiError
+from droidai.records.errors import DroidaiError, PhoneTimeoutError
 
 _PARTITION_TOPICS = "compilation"  # `execution` would log in every inference, and slow the app.
 
@@ -44,3 +45,11 @@ def start_command(
     marker = f"end {secrets.token_hex(8)}"
     arguments = [f"{work_folder}/out", marker, staged, ":".join(libraries), dsp_library_path(dsp_folder), *command]
     return Script(link, "command", arguments, "running the command"), marker
+
+
+def copy_output(script: Script, keep: Callable[[bytes], object], timeout_s: float) -> None:
+    """Until the command ends or its time is up. Its output has no limit of size."""
+    deadline = time.monotonic() + timeout_s
+    with contextlib.suppress(PhoneTimeoutError):
+        while (left := deadline - time.monotonic()) > 0 and (piece := script.read_stdout(left)):
+            keep(piece)

@@ -55,6 +55,8 @@ def _from_claims(matches: Sequence[Match], requested: str) -> Split | None:
         return None
     nodes, total = sum(_counts(claim)[0] for claim in chosen), _total(by_subgraph, claims)
     on_cpu = total is None or nodes < total
+    if total is None and all(claim.name == "tflite.replacing" and "partitions" not in claim.fields for claim in chosen):
+        return Split(nodes > 0, None, nodes, None, (PlacementStep(requested, nodes),), tuple(chosen))  # A cut line.
     if any(claim.fields.get("delegate") == "DispatchDelegate" for claim in chosen):  # It counts blobs, not ops.
         steps = [PlacementStep(requested, None)] + [PlacementStep(CPU, None)] * on_cpu
         return Split(nodes > 0, on_cpu, None, None, tuple(steps), tuple(chosen))

@@ -2,6 +2,7 @@
 
 import contextlib
 import heapq
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import asdict, replace
@@ -40,16 +41,35 @@ def judge_loads(loads: Iterable[Load]) -> Iterator[ModelLoad]:
 def summarise(loads: Sequence[ModelLoad], min_accelerated: float) -> Diagnosis:
     nothing = ModelLoad(verdict="unknown", findings=(Finding(None, "The log shows no model load.", _CAPTURE),))
     worst = min(
-        loads, key=lambda load: (_WORST_FIRST.index(load.verdict), _share(load), not load.causes), default=nothing
+        loads,
+        key=lambda load: (_WORST_FIRST.index(load.verdict), _share(load) or 0, not load.causes),
+        default=nothing,
     )
-    failing = any(load.verdict in ("failed", "cpu_fallback") or _share(load) < min_accelerated for load in loads)
-    unsure = not loads or any(load.verdict == "unknown" for load in loads)
-    return Diagnosis(**asdict(worst), loads=tuple(loads), exit_code=1 if failing else 3 if unsure else 0)
+    codes = {_exit_code(load, min_accelerated) for load in loads or [nothing]}
+    return Diagnosis(**asdict(worst), loads=tuple(loads), exit_code=1 if 1 in codes else max(codes))
 
 
-def _share(load: ModelLoad) -> float:
-    counted = load.verdict == "partial" and load.delegated_nodes is not None and load.total_nodes
-    return (load.delegated_nodes or 0) / (load.total_nodes or 1) if counted else 1
+def _exit_code(load: ModelLoad, min_accelerated: float) -> int:
+    if load.verdict != "partial":
+        return {"failed": 1, "cpu_fallback": 1, "unknown": 3}.get(load.verdict, 0)
+    share = _share(load)
+    if share is None:
+        return {0.0: 0, 1.0: 1}.get(min_accelerated, 3)
+    return int(share < min_accelerated)
+
+
+def _share(load: ModelLoad) -> float | None:
+    """Of a partial load's ops, on the accelerator. None if the log does not count them."""
+    if load.verdict != "partial":
+        return 1
+    if load.delegated_nodes is not None and load.total_nodes:
+        return load.delegated_nodes / load.total_nodes
+    counts = [step.count or 0 for step in load.placement]
+    if not counts or not all(counts) or any(step.device is None for step in load.placement):
+        return None
+    on_cpu = sum(step.count or 0 for step in load.placement if step.device in (CPU, *REFERENCE_NAMES))
+    # NNAPI's lines leave out the ops that TFLite kept, which its total has.
+    return (sum(counts) - on_cpu) / max(sum(counts), load.total_nodes or 0)
 
 
 def _has_substance(load: Load) -> bool:
@@ -91,6 +111,10 @@ def _requested(matches: Sequence[Match]) -> str | None:
     def backends(chosen: Iterable[Match]) -> list[str]:
         return [backend for match in chosen if (backend := match.backend) and backend not in NOT_ACCELERATORS]
 
+    matches = [match for match in matches if match.name != "nnapi.no_library"]  # Old TFLite says it unasked.
+    claimed = backends(match for match in matches if match.name == "tflite.replacing")
+    if claimed and claimed[0] not in _VAGUE_BACKENDS:
+        return claimed[0]
     stated = backends(match for match in matches if match.rule.effect and not match.rule.any_process)
     implied = stated or backends(match for match in matches if not match.rule.hint or match.rule.effect)
     if not implied and any(match.backend == CPU for match in matches):
@@ -108,6 +132,8 @@ def _verdict(load: Load, requested: str | None, split: Split) -> tuple[Verdict, 
     gave_up = [match for match in matches if match.rule.effect == "falls_back"]
     if gave_up and requested not in (None, CPU) and not split.on_accelerator:
         return "cpu_fallback", gave_up[:1]
+    if split.on_accelerator and not split.on_cpu and (retraction := _retraction(matches, requested, split)):
+        return "cpu_fallback", [retraction]
     if requested in (None, CPU):
         names = {match.name for match in matches}
         plain_benchmark = "benchmark.started" in names and "runs" in load.effects
@@ -121,6 +147,21 @@ def _verdict(load: Load, requested: str | None, split: Split) -> tuple[Verdict, 
     if split.on_accelerator and split.on_cpu is not None:
         return "partial" if split.on_cpu else "accelerated", []
     return "unknown", []
+
+
+def _retraction(matches: Sequence[Match], requested: str | None, split: Split) -> Match | None:
+    """A claim is printed before compiling, so a later line can take it back."""
+    confirmed = False
+    for match in itertools.dropwhile(lambda match: match is not split.proof[0], matches):
+        effect, own = match.rule.effect, match.backend == requested
+        confirmed |= effect == "takes_all" and own  # After this, a CPU session is another model's.
+        if (
+            (effect == "falls_back" and (own or match.backend is None))
+            or (effect == "takes_none" and own)
+            or (match.name == "onnx.all_on_one" and match.backend == CPU and not confirmed)
+        ):
+            return match
+    return None
 
 
 def _trouble(load: Load, requested: str | None) -> tuple[Verdict, list[Match]] | None:

@@ -22,8 +22,13 @@ def judge_watch(watched: Watched, logcat: Iterable[Match], output: Sequence[Matc
         sorter.add(match)
     own = [load for load in sorter.loads if not watched.package or load.pid in watched.pids]
     loads = list(judge_loads(own))
-    if watched.command and (ending := _bad_ending(watched)):
-        loads[-1:] = [_ended_badly(loads[-1] if loads else ModelLoad(verdict="unknown"), ending, watched)]
+    if watched.command and not loads and watched.exit_code in _CANNOT_START:
+        fix = "Give a program of this computer with --push."
+        loads = [
+            ModelLoad(verdict="unknown", findings=(Finding(None, f"The command did not start: see {OUTPUT}.", fix),))
+        ]
+    elif watched.command and (ending := _bad_ending(watched)):
+        loads[-1:] = [_ended_badly(loads[-1] if loads else ModelLoad(verdict="unknown"), ending)]
     if watched.problem:
         loads.append(ModelLoad(verdict="unknown", findings=(Finding(None, watched.problem),)))
     elif not watched.logcat_works and not loads:
@@ -52,7 +57,10 @@ def _of_command(watched: Watched, logcat: Iterable[Match], output: Sequence[Matc
         return match.name, *match.fields.values()
 
     pending, waiting, others = deque(output), Counter(map(key, output)), set(watched.pids)
+    loaders: set[int | None] = set()
     for match in logcat:
+        if not (match.rule.generic or match.name.startswith("crash.")):
+            loaders.add(match.line.pid)
         if match.line.pid in others:
             if match.rule.any_process and is_service(match.line):
                 yield _in_file(match, LOGCAT)
@@ -63,7 +71,7 @@ def _of_command(watched: Watched, logcat: Iterable[Match], output: Sequence[Matc
                 yield _in_file(printed, OUTPUT, own=True)
                 if key(printed) == key(match):
                     break
-        elif not match.name.startswith("crash."):  # Its exit code tells of its own crash, and of no other.
+        elif match.line.pid in loaders or not match.name.startswith("crash."):  # Anything may crash meanwhile.
             yield _in_file(match, LOGCAT, own=True)
     yield from (_in_file(printed, OUTPUT, own=True) for printed in pending)
 
@@ -73,15 +81,12 @@ def _bad_ending(watched: Watched) -> tuple[Cause | None, str] | None:
         return "timeout", "The command was stopped at its time limit."
     if watched.exit_code in _CRASH_EXIT_CODES:
         return "native_crash", f"The command crashed, with exit code {watched.exit_code}."
-    if watched.exit_code in _CANNOT_START:
-        return None, f"The command could not be started: see {OUTPUT}. Give a program of this computer with --push."
     return (None, f"The command exited with code {watched.exit_code}.") if watched.exit_code else None
 
 
-def _ended_badly(load: ModelLoad, ending: tuple[Cause | None, str], watched: Watched) -> ModelLoad:
+def _ended_badly(load: ModelLoad, ending: tuple[Cause | None, str]) -> ModelLoad:
     cause, evidence = ending
     root_causes = load.causes if load.verdict == "failed" else ()
     causes = tuple(dict.fromkeys([*root_causes, *([cause] if cause else [])]))
     kept = load.findings if load.verdict != "unknown" else ()
-    verdict = "unknown" if watched.exit_code in _CANNOT_START else "failed"
-    return replace(load, verdict=verdict, causes=causes, findings=(Finding(cause, evidence), *kept))
+    return replace(load, verdict="failed", causes=causes, findings=(Finding(cause, evidence), *kept))

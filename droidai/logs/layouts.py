@@ -8,6 +8,8 @@ import re
 from typing import NamedTuple
 
 _PRIORITY = "[VDIWEFA]"
+_PRIORITY_WORD = "(?:Verbose|Debug|Info|Warn|Error|Fatal)"
+_BAR = r" (?:\| )?"
 _UID = r"(?:\w+: *)?"
 _HEADERS = [
     re.compile(pattern)
@@ -16,6 +18,8 @@ _HEADERS = [
         rf"(?<![\w/]){_PRIORITY}/(?P<tag>[^\s(][^(]*?) *\( *{_UID}(?P<pid>\d+)\):(?: |$)",  # brief, time, Flutter
         rf"(?<![\w.:-])(?P<pid>\d+)-\d+/\S* {_PRIORITY}/(?P<tag>.*?):(?: |$)",  # Android Studio, old
         rf"(?<![\w.:-])(?P<pid>[1-9]\d*)-\d+ +(?!\d\d:)(?P<tag>\S*).{{0,120}}? {_PRIORITY}  ",  # Android Studio, new
+        rf"(?<=\d\.\d{{3}}) +(?P<pid>\d+) +(?P<tag>\S+) +[\w.:]+ +{_PRIORITY}  ",  # Android Studio, with no thread id
+        rf"(?<![\w.:-])(?P<pid>\d+){_BAR}\d+{_BAR}{_PRIORITY_WORD}{_BAR}(?P<tag>\S+){_BAR}",  # Unity
         rf"(?<!\S){_PRIORITY}\( *{_UID}(?P<pid>\d+)\) (?=.*  \((?P<tag>.*)\)$)",  # process
         rf"(?<!\S){_PRIORITY}\( *{_UID}(?P<pid>\d+): *\d+\) (?P<tag>)",  # thread
     )
@@ -25,7 +29,7 @@ _LONG_HEADER = re.compile(
 )
 _CLOCK = re.compile(r"(\d\d):(\d\d):(\d\d)(?!.*\d\d:\d\d:\d\d)|(\d+)\.\d{3}(?!.*\d\d:\d\d:\d\d)(?!\S*Z)")
 _HEADER_WITHIN = 140
-_NOT_MESSAGE = " \t>"
+_NOT_MESSAGE = " \t>`"
 
 
 class Line(NamedTuple):
@@ -47,7 +51,7 @@ class Line(NamedTuple):
 
 
 def parse_line(number: int, raw: str) -> Line:
-    raw = raw.rstrip()
+    raw = raw.rstrip().rstrip("`")
     for header in _HEADERS:
         found = header.search(raw, 0, 4096)
         if found and found.start() < _HEADER_WITHIN:

@@ -22,9 +22,8 @@ class Load:
     pid: int | None
     matches: list[Match] = field(default_factory=list)
     from_drivers: list[Match] = field(default_factory=list)  # Written under other pids.
-    claims: dict[tuple[str, str, bool], Match] = field(
-        default_factory=dict
-    )  # By rule, subgraph, and whether the CPU's.
+    # By rule, subgraph, and whether the CPU's.
+    claims: dict[tuple[str, str, bool], Match] = field(default_factory=dict)
     effects: set[str | None] = field(default_factory=set)
     _counts: Counter[str] = field(default_factory=Counter)
 
@@ -52,9 +51,13 @@ class Sorter:
         self._latest_nnapi: Load | None = None
         self._dumping: dict[int | None, int] = {}  # Whose tombstone a process is writing.
         self._services: set[int | None] = set()
+        self._in_bug_report = False
 
     def add(self, match: Match) -> None:
         line, rule = match.line, match.rule
+        self._in_bug_report |= match.name == "system.bug_report"
+        if match.name == "system.bug_report" or (self._in_bug_report and line.pid is None):
+            return
         if is_service(line):
             self._services.add(line.pid)
         if "victim" in match.fields:
@@ -126,7 +129,13 @@ def _starts_another(load: Load, match: Match) -> bool:
         return False
     if effect == "begins":
         under_way = load.claims or load.effects.intersection(_OUTCOMES)
-        return bool(under_way) or load.seconds_until(match) > _QUIET_S
+        # XNNPACK is made for an interpreter, so an earlier delegate has had its turn.
+        had_turn = "begins" in load.effects and load.matches[-1].name == "tflite.xnnpack_created"
+        return (
+            bool(under_way)
+            or (had_turn and match.backend not in (None, *NOT_ACCELERATORS))
+            or load.seconds_until(match) > _QUIET_S
+        )
     if effect != "claims" or match.backend == "flex":
         return False
     name, subgraph, on_cpu = key = _claim_key(match)

@@ -45,6 +45,8 @@ def read_log(path: str) -> Iterator[bytes]:
 
 
 def clean(chunk: bytes) -> bytes:
+    if b"\0" in chunk:  # PowerShell's >> appends UTF-16 to any file.
+        chunk = chunk.replace(b"\0", b"")
     if b"\x1b" in chunk:
         chunk = _COLOUR.sub(b"", chunk)
     return chunk.replace(_NO_BREAK_SPACE, b" ") if _NO_BREAK_SPACE[:1] in chunk else chunk

@@ -127,7 +127,7 @@ class _Recorder:
         with writing(self.folder):
             self._log = cleanup.enter_context((self.folder / LOGCAT).open("wb", buffering=0))
             if order.command:
-                (self.folder / OUTPUT).touch()
+                self._output = cleanup.enter_context((self.folder / OUTPUT).open("wb", buffering=0))
         self._scanner = Scanner()
         self._matches: list[Match] = []
         self._watched = Watched(
@@ -186,7 +186,7 @@ class _Recorder:
             self._link, self._order.command, session.work_folder, pushed.folder, folders, dsp_folder
         )
         with ThreadPoolExecutor(1) as pool:
-            ending = pool.submit(script.finish, self._order.timeout_s)
+            ending = pool.submit(watching.copy_output, script, self._keep_output, self._order.timeout_s)
             try:
                 while not ending.done():
                     time.sleep(_TICK_S)
@@ -194,13 +194,15 @@ class _Recorder:
                         self.drain()
             finally:
                 script.close()
-                with writing(self.folder):
-                    (self.folder / OUTPUT).write_bytes(script.unread_stdout)
-        finished = ending.result()
-        self.update(exit_code=finished.exit_code, timed_out=finished.exit_code is None)
-        if finished.exit_code is not None:
+        ending.result()
+        self.update(exit_code=script.exit_code, timed_out=script.exit_code is None)
+        if script.exit_code is not None:
             self._stream.wait_for_marker(marker)
         self.drain()
+
+    def _keep_output(self, piece: bytes) -> None:
+        with writing(self.folder):
+            self._output.write(piece)
 
     def _note_processes(self, names: dict[int, str]) -> None:
         package = self._order.package

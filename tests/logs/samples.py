@@ -41,6 +41,9 @@ LAYOUTS = {
     "long": "[ {time} {uid}{pid:5}:{tid:5} I/{tag:<8} ]\n{text}\n",
     "old studio": "2026-03-14 09:26:53.589 {pid}-{tid}/com.example.app I/{tag}: {text}",
     "new studio": "2026-03-14 09:26:53.589 {pid:5}-{tid:<5} {tag:<23} com.example.app                      I  {text}",
+    "studio with no thread": "2026-03-14 09:26:53.589 {pid:5} {tag:<23} com.example.app    I  {text}",
+    "unity": "2026/03/14 09:26:53.589 {pid} {tid} Info {tag} {text}",
+    "unity with bars": "2026/03/14 | 09:26:53.589 | {pid} | {tid} | Info | {tag} | {text}",
     "tag": "I/{tag:<8}: {text}",
     "raw": "{text}",
 }

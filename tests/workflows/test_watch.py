@@ -10,7 +10,8 @@ import pytest
 
 import droidai
 from droidai.records.files import NATIVE
-from droidai.virtual.filesystem import ABI
+from droidai.virtual.requirements import ABI
+from tests.logs.samples import ON_GPU
 from tests.support import DROIDAI, cli, cli_json, nnapi_profile, phone_root, processes_mentioning, wait_until
 
 CANNOT_COMPILE = nnapi_profile(extra='fault = "compile_fails"')
@@ -89,3 +90,23 @@ def test_arguments_stay_text_and_qnn_is_staged(virtual):
 )
 def test_bad_usage(arguments):
     assert cli("watch", *arguments).returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("rest", "verdict"),
+    [
+        ("sleep 987 &", "accelerated"),
+        ("yes filler | head -c 20000000; echo; echo 'TfLiteGpuDelegate Invoke: bad'", "failed"),
+        ("no-such-program", "failed"),
+    ],
+)
+def test_a_command_is_judged_to_its_own_end(virtual, rest, verdict):
+    script = f"echo {shlex.quote(ON_GPU[1][1])}; {rest}"
+
+    assert droidai.watch(["sh", "-c", script], virtual="snapdragon", timeout=60).diagnosis.verdict == verdict
+
+
+def test_a_program_that_is_not_there(virtual):
+    done = cli("watch", "--virtual", "snapdragon", "--", "no-such-program")
+
+    assert (done.returncode, "--push" in done.stdout) == (3, True)
