@@ -5,26 +5,27 @@ import heapq
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from droidai.judge.log_split import Split, armnn_backends, read_split
+from droidai.judge.log_summary import HOW_TO_CAPTURE, accelerated_share, summarise
 from droidai.logs.catalogue import Match, blame, is_circumstantial
 from droidai.logs.loads import NOT_ACCELERATORS, Load, Sorter
 from droidai.logs.nnapi_plan import REFERENCE_NAMES, compilations
 from droidai.records.diagnosis import Diagnosis, LoggedLatency, ModelLoad, Refusal
 from droidai.records.results import CPU, Finding, Verdict
 
-_WORST_FIRST = ("failed", "cpu_fallback", "partial", "unknown", "accelerated", "cpu")
 _VAGUE_BACKENDS = ("external", "npu")
 _MOST_CAUSES = 2
-_CAPTURE = (
-    "Capture the load from its start, unfiltered: `droidai watch --package APP`, or `adb shell setprop debug.nn.vlog "
-    "compilation` and `adb logcat -b main,system,crash > log.txt` before the app starts."
-)
 _CAPTURE_MORE = {
     "armnn": " Set Arm NN's logging-severity to info.",
     "qnn": " Set QNN's log level to info; in ONNX Runtime, the log severity to 0.",
 }
+_UNCOUNTED = Finding(
+    None,
+    "The log does not give the share of ops that was accelerated.",
+    "Measure it with `droidai run MODEL.tflite`, or accept any share with --min-accelerated 0.",
+)
 
 
 def diagnose_matches(matches: Iterable[Match], min_accelerated: float) -> Diagnosis:
@@ -36,40 +37,6 @@ def diagnose_matches(matches: Iterable[Match], min_accelerated: float) -> Diagno
 
 def judge_loads(loads: Iterable[Load]) -> Iterator[ModelLoad]:
     return (_judge(load) for load in loads if _has_substance(load))
-
-
-def summarise(loads: Sequence[ModelLoad], min_accelerated: float) -> Diagnosis:
-    nothing = ModelLoad(verdict="unknown", findings=(Finding(None, "The log shows no model load.", _CAPTURE),))
-    worst = min(
-        loads,
-        key=lambda load: (_WORST_FIRST.index(load.verdict), _share(load) or 0, not load.causes),
-        default=nothing,
-    )
-    codes = {_exit_code(load, min_accelerated) for load in loads or [nothing]}
-    return Diagnosis(**asdict(worst), loads=tuple(loads), exit_code=1 if 1 in codes else max(codes))
-
-
-def _exit_code(load: ModelLoad, min_accelerated: float) -> int:
-    if load.verdict != "partial":
-        return {"failed": 1, "cpu_fallback": 1, "unknown": 3}.get(load.verdict, 0)
-    share = _share(load)
-    if share is None:
-        return {0.0: 0, 1.0: 1}.get(min_accelerated, 3)
-    return int(share < min_accelerated)
-
-
-def _share(load: ModelLoad) -> float | None:
-    """Of a partial load's ops, on the accelerator. None if the log does not count them."""
-    if load.verdict != "partial":
-        return 1
-    if load.delegated_nodes is not None and load.total_nodes:
-        return load.delegated_nodes / load.total_nodes
-    counts = [step.count or 0 for step in load.placement]
-    if not counts or not all(counts) or any(step.device is None for step in load.placement):
-        return None
-    on_cpu = sum(step.count or 0 for step in load.placement if step.device in (CPU, *REFERENCE_NAMES))
-    # NNAPI's lines leave out the ops that TFLite kept, which its total has.
-    return (sum(counts) - on_cpu) / max(sum(counts), load.total_nodes or 0)
 
 
 def _has_substance(load: Load) -> bool:
@@ -90,7 +57,7 @@ def _judge(load: Load) -> ModelLoad:
         split = Split(False, True, None if split.nodes is None else 0, split.total, (), split.proof)
     refusals = _refusals(matches) if verdict not in ("accelerated", "cpu") else ()
     findings = _findings(load, verdict, requested, [*proof, *split.proof], refusals)
-    return ModelLoad(
+    judged = ModelLoad(
         requested=requested,
         verdict=verdict,
         causes=tuple(dict.fromkeys(finding.cause for finding in findings if finding.cause)),
@@ -105,6 +72,7 @@ def _judge(load: Load) -> ModelLoad:
         first_line=matches[0].line.number,
         last_line=matches[-1].line.number,
     )
+    return judged if accelerated_share(judged) is not None else replace(judged, findings=(*findings, _UNCOUNTED))
 
 
 def _requested(matches: Sequence[Match]) -> str | None:
@@ -207,12 +175,13 @@ def _findings(
             Finding("unsupported_op", f"These ops ran on the CPU: {', '.join(each.op for each in refusals)}.")
         )
     quoted = {(finding.file, finding.line) for finding in findings}
+    told = {match.name for match in blamed.values()}
     for match in proof:
-        if (match.line.file, match.line.number) not in quoted:
+        if (match.line.file, match.line.number) not in quoted and (match.name not in told or not match.rule.cause):
             quoted.add((match.line.file, match.line.number))
             findings.append(replace(match.finding(), cause=None, advice=None))
     if verdict == "unknown":
-        advice = _CAPTURE + _CAPTURE_MORE.get(requested or "", "")
+        advice = HOW_TO_CAPTURE + _CAPTURE_MORE.get(requested or "", "")
         findings.append(Finding(None, "The log does not show where the model ran.", advice))
     elif verdict in ("cpu_fallback", "partial") and not any(finding.cause for finding in findings):
         advice = "`droidai run MODEL.tflite --ops` gives the reason for each op."

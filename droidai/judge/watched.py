@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from droidai.judge.log_verdict import judge_loads, summarise
+from droidai.judge.log_summary import summarise
+from droidai.judge.log_verdict import judge_loads
 from droidai.logs.catalogue import Match
 from droidai.logs.loads import Sorter, is_service
 from droidai.records.diagnosis import Diagnosis, ModelLoad
