@@ -2,24 +2,29 @@
 
 import importlib
 import os
+import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 NAMES = ("startup", "traffic", "staging", "timing", "diagnosis")
 
 
-def main() -> int:
+def main(names: Sequence[str]) -> int:
+    if not set(names) <= set(NAMES):
+        sys.exit(f"Choose from {', '.join(NAMES)}.")
+    if len(names) > 1:  # Each in a process of its own, because a child's peak memory starts from its parent's.
+        return max(
+            [subprocess.run([sys.executable, "-m", "benchmarks", name], check=False).returncode for name in names]
+        )
     missed = False
-    for name in sys.argv[1:] or NAMES:
-        if name not in NAMES:
-            sys.exit(f"Choose from {', '.join(NAMES)}.")
-        with tempfile.TemporaryDirectory() as scratch:
-            os.environ["DROIDAI_CACHE_DIR"] = f"{scratch}/cache"
-            for goal in importlib.import_module(f"benchmarks.{name}").measure(Path(scratch)):
-                print(goal, flush=True)
-                missed |= not goal.met
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["DROIDAI_CACHE_DIR"] = f"{scratch}/cache"
+        for goal in importlib.import_module(f"benchmarks.{names[0]}").measure(Path(scratch)):
+            print(goal, flush=True)
+            missed |= not goal.met
     return int(missed)
 
 
-sys.exit(main())
+sys.exit(main(sys.argv[1:] or NAMES))
