@@ -20,6 +20,7 @@ from typing import BinaryIO, Self
 from droidai.records.errors import DroidaiError, PhoneLostError, PhoneTimeoutError, UsageError, os_reason
 
 ANSWER_TIMEOUT_S = 30.0
+_QUEUE_RETRY_S = 0.005
 _DEFAULT_PORT = 5037
 _SEND_BUFFER_BYTES = 4 << 20
 _STATES = "device|offline|unauthorized|authorizing|connecting|no permissions|bootloader|recovery|rescue|sideload|host"
@@ -202,6 +203,18 @@ class AdbServer:
         )
 
 
+def _connect_when_heard(opened: socket.socket, path: str) -> None:
+    """adb queues only a few connections. TCP waits for room by itself, but a unix socket fails at once."""
+    deadline = time.monotonic() + ANSWER_TIMEOUT_S
+    while True:
+        try:
+            return opened.connect(path)
+        except BlockingIOError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(_QUEUE_RETRY_S)
+
+
 def _open_socket(address: Address) -> socket.socket:
     if not isinstance(address, Path):
         opened = socket.create_connection(address, ANSWER_TIMEOUT_S)
@@ -211,7 +224,7 @@ def _open_socket(address: Address) -> socket.socket:
     try:
         opened.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)  # TCP grows its own.
         opened.settimeout(ANSWER_TIMEOUT_S)
-        opened.connect(str(address))
+        _connect_when_heard(opened, str(address))
     except OSError:
         opened.close()
         raise

@@ -82,3 +82,23 @@ def test_odd_serials_and_states(answering):
 def test_something_else_on_the_port(answering, reply):
     with pytest.raises(DroidaiError, match="does not answer as adb does"):
         answering(reply).attached()
+
+
+def test_a_server_whose_queue_is_full_is_waited_for():
+    with socket.socket(socket.AF_UNIX) as listener, socket.socket(socket.AF_UNIX) as earlier:
+        listener.bind("adb")
+        listener.listen(0)
+        listener.settimeout(10)
+        earlier.connect("adb")
+
+        def serve():
+            listener.accept()[0].close()
+            with listener.accept()[0] as client:
+                client.recv(100)
+                client.sendall(b"OKAY0000")
+
+        server = threading.Timer(0.3, serve)
+        server.start()
+
+        assert AdbServer(Path("adb")).attached() == []
+        server.join()
