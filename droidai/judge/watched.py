@@ -32,6 +32,9 @@ def judge_watch(watched: Watched, logcat: Iterable[Match], output: Sequence[Matc
         loads[-1:] = [_ended_badly(loads[-1] if loads else ModelLoad(verdict="unknown"), ending)]
     if watched.problem:
         loads.append(ModelLoad(verdict="unknown", findings=(Finding(None, watched.problem),)))
+    elif watched.command and watched.exit_code is None and not watched.timed_out:
+        cut_short = Finding(None, "The watch was interrupted before the command ended.", "Watch it again.")
+        loads.append(ModelLoad(verdict="unknown", findings=(cut_short,)))
     elif not watched.logcat_works and not loads:
         silent = Finding(None, "Logcat is switched off on this phone.", "Switch it on in the developer options.")
         loads.append(ModelLoad(verdict="unknown", findings=(silent,)))

@@ -110,3 +110,19 @@ def test_a_program_that_is_not_there(virtual):
     done = cli("watch", "--virtual", "snapdragon", "--", "no-such-program")
 
     assert (done.returncode, "--push" in done.stdout) == (3, True)
+
+
+def test_an_interrupted_command_is_no_pass_when_its_folder_is_judged(virtual, tmp_path):
+    script = f"echo {shlex.quote(ON_GPU[1][1])}; sleep 987"
+    output = tmp_path / "seen" / "output.txt"
+    watcher = subprocess.Popen([*DROIDAI, "watch", "--virtual", "snapdragon", "--out", "seen", "sh", "-c", script])
+    try:
+        wait_until(lambda: output.exists() and output.read_text())
+        watcher.send_signal(signal.SIGINT)
+        assert watcher.wait(60) == 130
+    finally:
+        watcher.kill()
+
+    diagnosis = droidai.diagnose("seen")
+
+    assert ([load.verdict for load in diagnosis.loads], diagnosis.exit_code) == (["accelerated", "unknown"], 3)
