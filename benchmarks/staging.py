@@ -55,7 +55,7 @@ class _StopOnceStaged(Progress):
         self.sent_bytes = max(self.sent_bytes, done_bytes)
 
     def doing(self, subject: str, activity: str) -> None:
-        if activity.startswith("timing"):
+        if activity.startswith("trying"):
             self.stopped_at = time.perf_counter()
             raise _StagedError
 

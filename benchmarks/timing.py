@@ -18,7 +18,7 @@ from droidai.model.read import read_model
 from droidai.virtual.requirements import find_programs
 
 _ROUNDS = 31
-_WARM_UPS, _RUNS = 4, 50
+_WARM_UPS, _RUNS = 11, 50
 
 
 def _write_model(path: Path) -> None:
@@ -43,7 +43,7 @@ def _bare_loop(model: Path) -> None:
     interpreter = call("InterpreterCreate", call("ModelCreateFromFile", bytes(model)), None)
     call("InterpreterModifyGraphWithDelegate", interpreter, call("XNNPackDelegateCreate", None))
     call("InterpreterAllocateTensors", interpreter)
-    (values,) = seeded_inputs(read_model(model).summary.inputs)
+    values = seeded_inputs(read_model(model).summary.inputs)[0].tobytes()
     ctypes.memmove(call("TensorData", call("InterpreterGetInputTensor", interpreter, 0)), values, len(values))
     invoke, samples = library.TfLiteInterpreterInvoke, []
     for _ in range(_WARM_UPS + _RUNS):
@@ -61,7 +61,7 @@ def measure(scratch: Path) -> Iterator[Goal]:
     bare_loop = [sys.executable, "-m", "benchmarks.timing", str(model)]
     pairs = []
     for number in range(_ROUNDS):
-        run = droidai.run(model, delegates="cpu", virtual="snapdragon", out=scratch / str(number))
+        run = droidai.run(model, delegates="cpu", virtual="snapdragon", processes=1, out=scratch / str(number))
         latency = run.results[0].latency_ms
         if latency is None:
             raise RuntimeError(f"the run gave no timing: {run.results[0].findings}")

@@ -7,12 +7,14 @@ import droidai
 from benchmarks.goal import Goal
 from droidai.device.adb import AdbServer, Connection, Link
 from droidai.device.session import Invocation, Session
+from droidai.model.host import Host
 from droidai.model.samples import demo_model
 from droidai.records.progress import Progress
 from droidai.toolchain.runtime import Runtime
 from droidai.virtual.rack import virtual_rack
 from droidai.virtual.requirements import ABI
-from droidai.workflows.payload import LibraryBundler, Payload
+from droidai.workflows.feed import Feed, prepare
+from droidai.workflows.libraries import LibraryBundler
 
 
 class _CountingServer(AdbServer):
@@ -30,7 +32,7 @@ def measure(scratch: Path) -> Iterator[Goal]:
     first, second = (sum(result.pushed_bytes for result in run.results) for run in runs)
     yield Goal("bytes pushed by a repeat run", second, most=0, detail=f"the first pushed {first}")
 
-    payload = Payload.prepare(model, None, scratch)
+    (payload,) = prepare(model, Feed(), Host(scratch, 60))
     with virtual_rack(["snapdragon"]) as rack:
         server = _CountingServer(rack.server.address)
         runtime = LibraryBundler().bundle(Runtime(rack.runtime, Progress()).core(ABI))

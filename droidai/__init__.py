@@ -6,24 +6,30 @@ The names exported here are the whole public API; every submodule is private. Th
 TYPE_CHECKING = False  # Importing `typing` for it would slow `droidai --help`.
 if TYPE_CHECKING:
     from droidai.api.diagnosing import diagnose as diagnose
+    from droidai.api.inspecting import inspect as inspect
     from droidai.api.running import Checkup as Checkup
     from droidai.api.running import Run as Run
+    from droidai.api.running import Sweep as Sweep
     from droidai.api.running import clean as clean
     from droidai.api.running import devices as devices
     from droidai.api.running import doctor as doctor
+    from droidai.api.running import ops as ops
     from droidai.api.running import report as report
     from droidai.api.running import run as run
     from droidai.api.watching import Watch as Watch
     from droidai.api.watching import watch as watch
     from droidai.records.diagnosis import Diagnosis as Diagnosis
     from droidai.records.errors import DroidaiError as DroidaiError
+    from droidai.records.inspection import Inspection as Inspection
     from droidai.records.inventory import Device as Device
     from droidai.records.results import Result as Result
 
 _HOMES = {
-    **dict.fromkeys(("Checkup", "Run", "clean", "devices", "doctor", "report", "run"), "api.running"),
+    **dict.fromkeys(("Checkup", "Run", "Sweep", "clean", "devices", "doctor", "ops", "report", "run"), "api.running"),
     **dict.fromkeys(("Watch", "watch"), "api.watching"),
     "diagnose": "api.diagnosing",
+    "inspect": "api.inspecting",
+    "Inspection": "records.inspection",
     "Device": "records.inventory",
     "Diagnosis": "records.diagnosis",
     "DroidaiError": "records.errors",

@@ -71,6 +71,7 @@ def run_one(virtual, save, demo):
 
     def run(profile, delegate, model=None, exit_code=None, **arguments):
         phone = save(profile) if "\n" in profile else profile
+        arguments.setdefault("processes", 0)
         done = droidai.run(save(model) if model else demo, delegates=delegate, virtual=phone, **arguments)
         (result,) = done.results
         assert exit_code in (None, done.exit_code), result

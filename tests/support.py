@@ -9,6 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from droidai.model.host import Host
+from droidai.workflows.feed import Feed, prepare
+
 ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "fixtures"
 DROIDAI = [sys.executable, "-m", "droidai"]
@@ -85,3 +88,8 @@ def nnapi_profile(level=31, api_level=34, extra="", driver="mtk-neuron", phone="
         f'soc = "MT6893"\napi_level = {api_level}\n[phone]\n{phone}\n'
         f'[nnapi]\ndriver = "{driver}"\nfeature_level = {level}\n{extra}\n'
     )
+
+
+def payload_of(model, scratch):
+    (payload,) = prepare(model, Feed(), Host(scratch, 60))
+    return payload

@@ -46,3 +46,12 @@ int argument_int(const char *name, int fallback) {
     const char *value = argument_at(name, 0);
     return value ? atoi(value) : fallback;
 }
+
+int parse_numbers(const char *text, int *numbers, int most) {
+    int count = 0;
+    for (const char *at = text; at && *at && count < most; at = strchr(at, ',')) {
+        at += *at == ',';
+        numbers[count++] = atoi(at);
+    }
+    return count;
+}

@@ -10,3 +10,6 @@ const char *argument_at(const char *name, int nth);
 const char *argument_or(const char *name, const char *fallback);
 const char *argument_required(const char *name);
 int argument_int(const char *name, int fallback);
+
+// Reads up to `most` comma-separated numbers, and returns how many there were.
+int parse_numbers(const char *text, int *numbers, int most);

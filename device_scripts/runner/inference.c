@@ -3,32 +3,39 @@
 #include "arguments.h"
 #include "clock.h"
 #include "delegates.h"
+#include "entry.h"
 #include "events.h"
 #include "probe.h"
+#include "process.h"
+#include "profiler.h"
 #include "runtime.h"
 #include "tensors.h"
+#include "timing.h"
 
 typedef struct {
     Model *model;
-    Interpreter *interpreter;
+    Entry entry;
     OwnedDelegate accelerator;
     OwnedDelegate xnnpack;
     int threads;
     bool probing;
+    bool profiling;
 } Session;
 
 // Replaces any earlier interpreter: a delegate that failed may have left that one half changed.
 static bool create_interpreter(Session *session) {
-    if (session->interpreter) tflite.InterpreterDelete(session->interpreter);
+    entry_close(&session->entry);
     InterpreterOptions *options = tflite.InterpreterOptionsCreate();
     if (session->threads > 0) tflite.InterpreterOptionsSetNumThreads(options, session->threads);
-    session->interpreter = tflite.InterpreterCreate(session->model, options);
+    if (session->profiling && !profiler_attach(options)) return false;
+    Interpreter *interpreter = tflite.InterpreterCreate(session->model, options);
     tflite.InterpreterOptionsDelete(options);
-    if (!session->interpreter) {
+    if (!interpreter) {
         event_error("model", "TFLite could not build an interpreter for the model");
         return false;
     }
-    if (session->probing && !probe_attach(session->interpreter)) {
+    if (!entry_open(&session->entry, interpreter)) return false;
+    if (session->probing && !probe_attach(interpreter)) {
         event_error("probe", "TFLite refused the probe");
         return false;
     }
@@ -52,8 +59,9 @@ static bool add_accelerator(Session *session, const char *kind) {
         return true;
     }
     event_step("apply_delegate");
-    int status = session->probing ? probe_apply(session->interpreter, delegate)
-                                  : tflite.InterpreterModifyGraphWithDelegate(session->interpreter, delegate);
+    if (session->profiling) profiler_include(delegate);
+    int status = session->probing ? probe_apply(session->entry.interpreter, delegate)
+                                  : tflite.InterpreterModifyGraphWithDelegate(session->entry.interpreter, delegate);
     report_delegate(status == STATUS_OK ? "applied" : "not_applied", status);
     return status == STATUS_OK || create_interpreter(session);
 }
@@ -63,7 +71,8 @@ static void add_xnnpack(Session *session) {
     event_step("apply_xnnpack");
     session->xnnpack = xnnpack_create(session->threads);
     if (!session->xnnpack.delegate) return;
-    int status = tflite.InterpreterModifyGraphWithDelegate(session->interpreter, session->xnnpack.delegate);
+    if (session->profiling) profiler_include_by_op(session->xnnpack.delegate);
+    int status = tflite.InterpreterModifyGraphWithDelegate(session->entry.interpreter, session->xnnpack.delegate);
     // With this status TFLite has removed every delegate, the accelerator's too.
     if (status == STATUS_DELEGATE_ERROR && session->accelerator.delegate) report_delegate("not_applied", status);
 }
@@ -82,7 +91,7 @@ static bool load(Session *session) {
     add_xnnpack(session);
 
     event_step("allocate");
-    int status = tflite.InterpreterAllocateTensors(session->interpreter);
+    int status = entry_allocate(&session->entry);
     if (status != STATUS_OK) {
         event_error("allocate", "TFLite could not prepare the model (status %d)", status);
         return false;
@@ -94,43 +103,16 @@ static bool load(Session *session) {
     return true;
 }
 
-static bool timed_invoke(Interpreter *interpreter, int64_t *elapsed) {
-    int64_t started = now_ns();
-    int status = tflite.InterpreterInvoke(interpreter);
-    *elapsed = now_ns() - started;
-    if (status != STATUS_OK) event_error("invoke", "the inference failed (status %d)", status);
-    return status == STATUS_OK;
-}
-
-// Runs up to `most` inferences, but stops after `least` once the time budget is spent.
-// Nothing is written between inferences, so that writing does not disturb them.
-static bool measure(Interpreter *interpreter, const char *phase, int least, int most, int budget_ms) {
-    if (most <= 0) return true;
-    event_step(phase);
-    int64_t *samples = calloc((size_t)most, sizeof *samples);
-    int64_t stop_at = now_ns() + (int64_t)budget_ms * 1000000;
-    int count = 0;
-    bool succeeded = samples != NULL;
-    while (succeeded && count < most && (count < least || now_ns() < stop_at)) {
-        succeeded = timed_invoke(interpreter, &samples[count]);
-        count += succeeded;
-    }
-    event_begin("timings");
-    event_text("phase", phase);
-    event_int64s("ns", samples, count);
-    event_end();
-    return succeeded;
-}
-
-static bool infer(Interpreter *interpreter) {
+static bool infer(const Entry *entry) {
     event_step("read_inputs");
-    if (!tensors_read_inputs(interpreter) || !measure(interpreter, "first", 1, 1, 0)) return false;
+    if (!tensors_read_inputs(entry) || !timing_measure(entry, "first", 1, 1, 0)) return false;
     // From the first inference, so that a model with state gives the same outputs however many follow.
-    if (argument_int("outputs", 1)) tensors_write_outputs(interpreter);
+    if (argument_int("outputs", 1)) tensors_write_outputs(entry);
     int runs = argument_int("runs", 0);
     int budget_ms = argument_int("budget_ms", 0);
-    return measure(interpreter, "warmup", 1, argument_int("warmup", 0), budget_ms) &&
-           measure(interpreter, "measure", argument_int("min_runs", runs), runs, budget_ms);
+    return timing_measure(entry, "warmup", 1, argument_int("warmup", 0), budget_ms) &&
+           timing_measure(entry, "measure", argument_int("min_runs", runs), runs, budget_ms) &&
+           timing_sustain(entry, argument_int("windows", 0), argument_int("window_ms", 0));
 }
 
 static void read_plan(const Session *session) {
@@ -141,23 +123,30 @@ static void read_plan(const Session *session) {
 
 static void close_session(Session *session) {
     event_step("close");
-    tflite.InterpreterDelete(session->interpreter);  // Before its delegates.
+    entry_close(&session->entry);  // Before its delegates.
     delegate_destroy(&session->xnnpack);
     delegate_destroy(&session->accelerator);
     tflite.ModelDelete(session->model);
 }
 
 bool inference_run(void) {
+    const char *cpus = argument_at("cpus", 0);
+    if (cpus) process_pin(cpus);
     event_step("load_runtime");
     if (!runtime_load(argument_required("runtime"))) return false;
 
-    Session session = {.threads = argument_int("threads", 0), .probing = argument_int("probe", 0)};
+    Session session = {
+        .threads = argument_int("threads", 0),
+        .probing = argument_int("probe", 0),
+        .profiling = argument_int("profile", 0),
+    };
     if (!load(&session)) return false;
     read_plan(&session);
     if (argument_int("invoke", 1)) {
-        if (!infer(session.interpreter)) return false;
+        if (!infer(&session.entry)) return false;
         read_plan(&session);  // Control flow can undo a delegate in the middle of an inference.
     }
+    process_report_memory();
     close_session(&session);
     return true;
 }

@@ -78,6 +78,7 @@ static bool report_subgraph(int subgraph, const Delegate *cpu_delegate) {
         if (get_node(subgraphs[subgraph], plan->data[step], &node, &registration) != STATUS_OK) return false;
         event_begin("kernel");
         event_int("subgraph", subgraph);
+        event_int("node", plan->data[step]);
         if (registration->builtin_code == BUILTIN_DELEGATE) {
             // Not node->delegate: MediaTek's kernel overwrites that when it switches to NNAPI.
             const Partition *partition = node->builtin_data;

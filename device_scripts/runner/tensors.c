@@ -21,9 +21,9 @@ static bool read_exactly(const char *path, void *into, size_t size) {
     return exact;
 }
 
-bool tensors_read_inputs(Interpreter *interpreter) {
-    for (int i = 0; i < tflite.InterpreterGetInputTensorCount(interpreter); i++) {
-        Tensor *tensor = tflite.InterpreterGetInputTensor(interpreter, i);
+bool tensors_read_inputs(const Entry *entry) {
+    Tensor *tensor;
+    for (int i = 0; (tensor = entry_input(entry, i)); i++) {
         const char *path = argument_at("input", i);
         // A string tensor has no size until it is given one.
         if (path && tflite.TensorType(tensor) == TYPE_STRING) tflite.TensorRealloc(file_size(path), tensor);
@@ -36,15 +36,20 @@ bool tensors_read_inputs(Interpreter *interpreter) {
     return true;
 }
 
-void tensors_write_outputs(Interpreter *interpreter) {
-    for (int i = 0; i < tflite.InterpreterGetOutputTensorCount(interpreter); i++) {
-        const Tensor *tensor = tflite.InterpreterGetOutputTensor(interpreter, i);
+void tensors_write_outputs(const Entry *entry) {
+    const Tensor *tensor;
+    for (int i = 0; (tensor = entry_output(entry, i)); i++) {
         const void *data = tflite.TensorData(tensor);
         char name[32];
         snprintf(name, sizeof name, "output-%d.bin", i);
         events_write_file(name, data, data ? tflite.TensorByteSize(tensor) : 0);
+        int shape[MOST_DIMENSIONS], rank = 0;
+        for (; rank < tflite.TensorNumDims(tensor) && rank < MOST_DIMENSIONS; rank++) {
+            shape[rank] = tflite.TensorDim(tensor, rank);
+        }
         event_begin("output");
         event_int("index", i);
+        event_ints("shape", shape, rank);
         event_end();
     }
 }

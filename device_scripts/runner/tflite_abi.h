@@ -8,12 +8,14 @@
 typedef struct Model Model;
 typedef struct Interpreter Interpreter;
 typedef struct InterpreterOptions InterpreterOptions;
+typedef struct Signature Signature;
 typedef struct Tensor Tensor;
 typedef struct Context Context;
 typedef struct Delegate Delegate;
 
 enum { STATUS_OK = 0, STATUS_ERROR = 1, STATUS_DELEGATE_ERROR = 2 };
-enum { BUILTIN_DELEGATE = 51, TYPE_STRING = 5, DELEGATE_ALLOWS_DYNAMIC_TENSORS = 1 };
+enum { BUILTIN_DELEGATE = 51, TYPE_STRING = 5 };
+enum { DELEGATE_ALLOWS_DYNAMIC_TENSORS = 1, DELEGATE_PROFILES_ITS_OWN_OPS = 4 };
 
 typedef struct {
     int size;
@@ -92,6 +94,15 @@ struct Context {
     void *allocation_callbacks[5];
     PreviewFunction preview_partitions;
 };
+
+// TFLite calls every one of these without checking for NULL.
+typedef struct Profiler {
+    void *data;
+    void (*telemetry_callbacks[3])(void);
+    uint32_t (*begin_op)(struct Profiler *self, const char *name, int64_t node, int64_t subgraph);
+    void (*end_op)(struct Profiler *self, uint32_t handle);
+    void (*delegate_timed_op)(void);
+} Profiler;
 
 typedef struct {
     int preference;

@@ -43,3 +43,25 @@ recover() {
         is_alive "${held##*-}" || rm -rf "$held"
     done
 }
+
+section() {
+    printf '\n==droidai== %s\n' "$1"
+}
+
+print_health() {
+    section thermal
+    timeout 10 dumpsys thermalservice
+    section battery
+    timeout 10 dumpsys battery
+    section power
+    timeout 10 dumpsys power | grep -i wakefulness
+    section clusters
+    for policy in /sys/devices/system/cpu/cpufreq/policy*; do
+        for reading in related_cpus cpuinfo_max_freq scaling_max_freq scaling_cur_freq; do
+            value=
+            read -r value <"$policy/$reading"
+            printf '%s;' "$value"
+        done
+        echo
+    done
+}

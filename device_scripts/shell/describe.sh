@@ -1,10 +1,6 @@
 # Prints what the phone is and offers, in sections. Any of them may be empty on a retail phone.
 # Arguments: names of vendor libraries to look for.
 
-section() {
-    printf '\n==droidai== %s\n' "$1"
-}
-
 recover
 exec 2>/dev/null </dev/null
 
@@ -29,8 +25,5 @@ for folder in /vendor/lib64 /vendor/lib64/egl /system/lib64 /system_ext/lib64 /o
         [ -e "$folder/$name" ] && echo "$name"
     done
 done
-section thermal
-timeout 10 dumpsys thermalservice
-section battery
-timeout 10 dumpsys battery
+print_health
 section end

@@ -9,6 +9,8 @@ from pathlib import Path
 from droidai.records.errors import UsageError
 
 DEFAULT_TIMEOUT_S = 180.0
+DEFAULT_SWEEP_TIMEOUT_S = 30.0
+_LONGEST_S, _MOST_PROCESSES = 86_400, 1000
 Text = str | os.PathLike[str]
 Several = Text | Iterable[Text]
 
@@ -60,3 +62,15 @@ def checked_share(share: float) -> float:
     if not 0 <= share <= 1:
         raise UsageError("bad_usage", f"The least accelerated share cannot be {share:g}.", "Give a number from 0 to 1.")
     return float(share)
+
+
+def checked_seconds(name: str, seconds: float) -> float:
+    if not (isinstance(seconds, int | float) and 0 <= seconds <= _LONGEST_S):
+        raise UsageError("bad_usage", f"{name} cannot be {seconds}.", f"Give 0 to {_LONGEST_S} seconds.")
+    return float(seconds)
+
+
+def checked_processes(count: int) -> int:
+    if not (isinstance(count, int) and 0 <= count <= _MOST_PROCESSES):
+        raise UsageError("bad_usage", f"There cannot be {count} processes.", f"Give 0 to {_MOST_PROCESSES}.")
+    return count

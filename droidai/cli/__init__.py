@@ -11,6 +11,8 @@ _COMMANDS = {
     "doctor": "Find out which accelerators really work.",
     "run": "Run models, and say where every op ran and why.",
     "report": "Judge a run folder again, offline.",
+    "inspect": "Show what a model holds and risks, with no phone.",
+    "ops": "Measure which ops each accelerator takes.",
     "diagnose": "Judge a saved log.",
     "watch": "Judge an app or any command, live.",
     "clean": "Remove droidai's files from the phones.",

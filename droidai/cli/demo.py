@@ -29,14 +29,17 @@ def command(out: str | None, as_json: bool) -> int:
     The rack is broken on purpose, so this exits 0 when droidai finds the faults.
     """
     screen = Screen(stderr=as_json)
-    screen.line(f"droidai run demo.tflite --delegate {_DELEGATES}, on {len(BUILT_IN)} virtual phones", style="bold")
+    screen.line(
+        f"droidai run demo.tflite --delegate {_DELEGATES} --processes 0, on {len(BUILT_IN)} virtual phones",
+        style="bold",
+    )
     screen.line("Real adb and real TFLite; only the silicon is a stand-in.")
     screen.line()
     try:
         with tempfile.TemporaryDirectory(prefix="droidai-") as scratch, working(as_json):
             model = Path(scratch) / "demo.tflite"
             model.write_bytes(demo_model())
-            run = running.run(model, delegates=_DELEGATES, virtual=BUILT_IN, out=out)
+            run = running.run(model, delegates=_DELEGATES, virtual=BUILT_IN, processes=0, out=out)
     except VirtualUnavailableError as error:
         screen.line(f"{error} This is a replay of a recorded run.", style="yellow")
         screen.line()

@@ -11,7 +11,7 @@ from droidai.render.screen import Screen
 
 @click.command("doctor")
 @phone_options
-@running_options
+@running_options()
 @json_option
 def command(as_json: bool, **arguments: Any) -> int:
     """Run a tiny fp32 and a tiny int8 model on each accelerator, and show which really work.

@@ -4,43 +4,67 @@ import click
 
 from droidai.api import running
 from droidai.cli.output import json_option, min_accelerated_option
-from droidai.cli.shared import ops_option, phone_options, running_options, show_run, working
-from droidai.records.errors import UsageError
+from droidai.cli.pairs import split_inputs, split_shapes
+from droidai.cli.shared import (
+    DELEGATE_HELP,
+    converted,
+    ops_option,
+    options_option,
+    phone_options,
+    running_options,
+    show_run,
+    tolerance_option,
+    working,
+)
+from droidai.workflows.task import DEFAULT_COOL_DOWN_S, DEFAULT_PROCESSES
 
 
-@click.command("run")
+@click.command("run", context_settings={"show_default": True})
 @click.argument("models", nargs=-1, required=True, metavar="MODEL...")
 @click.option(
-    "--delegate",
-    "delegates",
+    "--delegate", "delegates", multiple=True, default=["auto"], metavar="D[,D]", help=f"auto, cpu, {DELEGATE_HELP}"
+)
+@options_option
+@phone_options
+@running_options()
+@click.option(
+    "--inputs",
     multiple=True,
-    default=["auto"],
-    show_default=True,
-    metavar="D[,D]",
-    help="auto, cpu, gpu, nnapi[:NAME], qnn[:htp|gpu|dsp], neuron, armnn[:BACKEND] or external:PATH.",
+    metavar="[NAME=]FILE",
+    callback=converted(split_inputs),
+    help="An .npz for all inputs, or an .npy or raw file for each.  [default: seeded values]",
 )
 @click.option(
-    "--option", "options", multiple=True, metavar="[DELEGATE.]KEY=VALUE", help="A delegate's option. Repeatable."
+    "--shape",
+    "shapes",
+    multiple=True,
+    metavar="[NAME=]1,128",
+    callback=converted(split_shapes),
+    help="The shape of an input that has dynamic dimensions. Repeatable.",
 )
-@phone_options
-@running_options
-@click.option("--inputs", metavar="FILE", help="An .npy, .npz or raw file.  [default: seeded values]")
+@click.option("--signature", "signatures", multiple=True, metavar="NAME", help="Run this one only. Repeatable.")
+@click.option("--reference", metavar="FLOAT_MODEL", help="Also compare with the model that this was quantised from.")
+@tolerance_option
+@click.option("--bisect", is_flag=True, help="Find the first op that goes wrong, and save a model of it.")
+@click.option(
+    "--processes", default=DEFAULT_PROCESSES, metavar="N", help="Fresh processes to time. 0 is a quick check."
+)
+@click.option(
+    "--cool-down", default=DEFAULT_COOL_DOWN_S, metavar="SECONDS", help="The longest wait for a cool, charged phone."
+)
+@click.option("--big-cores", is_flag=True, help="Time on the fast CPU cores only.")
+@click.option(
+    "--sustained", default=0.0, show_default=False, metavar="SECONDS", help="Also show latency over this long."
+)
 @min_accelerated_option
 @ops_option
 @json_option
-def command(options: tuple[str, ...], every_op: bool, as_json: bool, **arguments: Any) -> int:
-    """Run each MODEL with each delegate on each phone, and say where every op ran and why.
+def command(every_op: bool, as_json: bool, **arguments: Any) -> int:
+    """Run each MODEL with each delegate on each phone: where every op ran and why, if it is right, and how fast.
 
     Exits 0 if every check held, 1 if the model failed one, 2 on bad input, and 3 if there is no answer.
     """
     with working(as_json):
-        run = running.run(options=dict(map(_split_option, options)), **arguments)
+        run = running.run(**arguments)
     show_run(run, as_json, every_op)
     return run.exit_code
-
-
-def _split_option(option: str) -> tuple[str, str]:
-    key, equals, value = option.partition("=")
-    if not equals:
-        raise UsageError("bad_option", f"The option {option!r} has no value.", "Write it as KEY=VALUE, like fp16=true.")
-    return key, value

@@ -37,7 +37,8 @@ def _plan(request: Request, site: Site) -> Launch:
     route = Route(
         f"armnn:{backends[0]}", f"Arm NN on {', then '.join(backends)}", "armnn-GpuAcc" if wants_gpu else None
     )
-    return Launch(route, "external", plugin_settings(list(options.items())), site.sdk.with_dependencies(library))
+    settings, libraries = plugin_settings(list(options.items())), site.sdk.with_dependencies(library)
+    return Launch(route, "external", settings, libraries, to_fp32=request.switching_off("reduce-fp32-to-fp16"))
 
 
 BACKEND = Backend(_OPTIONS, _plan, targets=_BACKENDS)

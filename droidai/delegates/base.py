@@ -27,6 +27,9 @@ class Request:
     def flag(self, name: str) -> bool:
         return self.options.get(name) == "1"
 
+    def switching_off(self, name: str) -> Mapping[str, str] | None:
+        return {name: "0"} if self.flag(name) else None
+
 
 @dataclass(frozen=True)
 class Site:
@@ -46,6 +49,7 @@ class Launch:
     libraries: Sequence[Library] = ()  # The delegate's own comes first.
     dsp_libraries: Sequence[Library] = ()
     verbose_nnapi: bool = False  # Only NNAPI's own log can say which device ran an op.
+    to_fp32: Mapping[str, str] | None = None  # If it computes in fp16, the options that stop that. Empty: none do.
 
 
 class UnavailableError(Exception):
@@ -89,9 +93,7 @@ def plugin_settings(pairs: Settings) -> list[tuple[str, str]]:
     return [setting for key, value in pairs for setting in (("key", key), ("value", value))]
 
 
-def cache_settings(request: Request, launch: Launch, folder: str, token: str) -> Settings:
-    if request.family == "external" or not request.flag("cache"):
-        return []
+def cache_settings(launch: Launch, folder: str, token: str) -> Settings:
     pairs = [("cache_dir", folder), ("model_token", token)]
     return plugin_settings(pairs) if launch.kind == "external" else pairs
 

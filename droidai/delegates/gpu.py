@@ -26,7 +26,8 @@ def _plan(request: Request, site: Site) -> Launch:
             "library_missing",
         )
     route = Route("gpu", "TFLite's GPU delegate", "gpu", max_partitions=int(request.options.get("max_partitions", 1)))
-    return Launch(route, "gpu", request.settings("fp16", "preference", "max_partitions", "backend"), libraries)
+    settings = request.settings("fp16", "preference", "max_partitions", "backend")
+    return Launch(route, "gpu", settings, libraries, to_fp32=request.switching_off("fp16"))
 
 
 BACKEND = Backend(_OPTIONS, _plan)

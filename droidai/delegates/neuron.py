@@ -42,8 +42,9 @@ def _through_library(request: Request, site: Site) -> Launch:
         raise missing_from_sdk(site, [LIBRARY], f"Build MediaTek's delegate for {site.abi}.")
     route = Route("neuron", "MediaTek's Neuron delegate", "neuron")
     libraries = site.sdk.with_dependencies(library)
+    settings = request.settings("fp16", "preference")
     # It turns to NNAPI when it finds no adapter.
-    return Launch(route, "neuron", request.settings("fp16", "preference"), libraries, verbose_nnapi=True)
+    return Launch(route, "neuron", settings, libraries, verbose_nnapi=True, to_fp32=request.switching_off("fp16"))
 
 
 BACKEND = Backend(_OPTIONS, _plan)

@@ -39,7 +39,9 @@ def plan(request: Request, site: Site) -> Launch:
     if device:
         settings.append(("accelerator", device))
     several_devices = not device and len(phone.nnapi_devices or ()) != 2  # One is always nnapi-reference.
-    return Launch(route, "nnapi", settings, verbose_nnapi=may_use_cpu or several_devices)
+    return Launch(
+        route, "nnapi", settings, verbose_nnapi=may_use_cpu or several_devices, to_fp32=request.switching_off("fp16")
+    )
 
 
 BACKEND = Backend(OPTIONS, plan, targets=None)

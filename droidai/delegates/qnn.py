@@ -18,6 +18,7 @@ from droidai.toolchain.elf import HEXAGON, Library
 from droidai.toolchain.hexagon import LAST_WITHOUT_HTP, build_id, hexagon_version
 
 _DELEGATE = "libQnnTFLiteDelegate.so"
+_GPU_FP32 = "1"
 _SUPPLY = "Give --sdk the QAIRT SDK's folder, or the qnn-litert-delegate and qnn-runtime AARs of one version."
 _POWER_MODES = (
     *("default", "sustained_high_performance", "burst", "high_performance", "power_saver"),
@@ -63,7 +64,14 @@ def _plan(request: Request, site: Site) -> Launch:
     where = "the GPU" if backend == "gpu" else f"Hexagon v{hexagon} ({backend.upper()})"
     route = Route(f"qnn:{backend}", f"Qualcomm's QNN delegate on {where}", f"qnn-{backend}")
     settings = plugin_settings(list(options.items()))
-    return Launch(route, "external", settings, libraries, dsp_libraries)
+    return Launch(route, "external", settings, libraries, dsp_libraries, to_fp32=_to_fp32(backend, request))
+
+
+def _to_fp32(backend: str, request: Request) -> dict[str, str] | None:
+    """The HTP computes every float in fp16, and the GPU backend does unless it is told otherwise."""
+    if backend == "gpu":
+        return None if request.options.get("gpu_precision") == _GPU_FP32 else {"gpu_precision": _GPU_FP32}
+    return {} if backend == "htp" else None
 
 
 def _file_names(backend: str, hexagon: int | None, site: Site) -> tuple[list[str], list[str]]:

@@ -5,7 +5,7 @@ import re
 from droidai.device.adb import Link
 from droidai.device.hal import hal_services
 from droidai.device.health import read_health
-from droidai.device.shell import run_script
+from droidai.device.shell import run_script, split_sections
 from droidai.device.soc import identify_soc, soc_vendor
 from droidai.records.events import DeviceListed
 from droidai.records.evidence import Process
@@ -30,8 +30,7 @@ def describe(link: Link, name: str, soc_override: str | None = None) -> Phone:
 
 
 def parse_description(text: str, name: str, soc_override: str | None = None) -> Phone:
-    parts = re.split(r"^==droidai== (\w+)$", text, flags=re.MULTILINE)
-    sections = dict(zip(parts[1::2], parts[2::2], strict=True))
+    sections = split_sections(text)
     properties = dict(re.findall(r"^\[([^\]]+)\]: \[(.+)\]$", sections.get("properties", ""), re.MULTILINE))
     soc = soc_override.upper() if soc_override else identify_soc(properties)
     product = " ".join(filter(None, (properties.get("ro.product.manufacturer"), properties.get("ro.product.model"))))
@@ -50,7 +49,7 @@ def parse_description(text: str, name: str, soc_override: str | None = None) -> 
         page_size=_number(sections.get("page_size", "")) or 4096,  # Phones too old for getconf have 4 KB pages.
         hal_services=hal_services(sections.get("lshal", ""), sections.get("services", ""), sections.get("vintf", "")),
         libraries=tuple(sorted(set(sections.get("libraries", "").split()))),
-        health=read_health(sections.get("thermal", ""), sections.get("battery", "")),
+        health=read_health(sections),
     )
 
 

@@ -57,6 +57,7 @@ class Session:
         self._name = name
         self._progress = progress
         self._runner = runner_bundle(abi)
+        self._staged: set[Bundle] = set()
         self._logcat: LogcatStream | None = None
         doing = "making a work folder"
         self._hold = Script(link, "hold", [secrets.token_hex(8)], doing)
@@ -76,7 +77,14 @@ class Session:
         def report(sent: int, total: int) -> None:
             self._progress.transferred(self._name, sent, total)
 
-        return staging.stage(self._link, self._folder, [self._runner, *bundles], report)
+        new = [bundle for bundle in (self._runner, *bundles) if bundle.files and bundle not in self._staged]
+        sent = staging.stage(self._link, self._folder, new, report) if new else 0
+        self._staged.update(new)
+        return sent
+
+    def empty_folder(self, name: str) -> str:
+        run_script(self._link, "empty", [f"{self._folder}/{name}"], "making a folder")
+        return f"{self.work_folder}/{name}"
 
     def run(self, invocation: Invocation, timeout_s: float) -> Process:
         """Two round trips: one to run the process, and one to fetch what it wrote."""

@@ -1,5 +1,6 @@
 """Runs droidai's shell scripts on a phone, over adb's shell_v2 protocol."""
 
+import re
 import shlex
 import struct
 import time
@@ -90,6 +91,11 @@ def run_script(link: Link, name: str, arguments: Sequence[str], doing: str, time
     if finished.exit_code is None:
         raise PhoneTimeoutError(doing, timeout_s)
     return finished.checked(doing).stdout
+
+
+def split_sections(printed: str) -> dict[str, str]:
+    parts = re.split(r"^==droidai== (\w+)$", printed, flags=re.MULTILINE)
+    return dict(zip(parts[1::2], parts[2::2], strict=True))
 
 
 @cache

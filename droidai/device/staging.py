@@ -12,7 +12,7 @@ from droidai.device.sync import Sync
 from droidai.records.files import HashedFile
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Bundle:
     """Files that share a folder on the phone, by the names that they get there."""
 

@@ -1,7 +1,7 @@
 """One job's evidence, with the known log messages picked out."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from droidai.logs.catalogue import Match, blame, is_circumstantial
 from droidai.logs.loads import is_service
 from droidai.logs.scan import scan_text
+from droidai.records.accuracy import Reference, Tolerance
 from droidai.records.events import DelegateOutcome, Start
 from droidai.records.evidence import Job, Process, Role, Route
 from droidai.records.model import ModelSummary
@@ -36,6 +37,9 @@ class Case:
     model: ModelSummary
     job: Job
     route: Route
+    reference: Reference | None = None
+    tolerance: Tolerance = Tolerance()
+    _signals: dict[Role, list[Signal]] = field(default_factory=dict, init=False)
 
     @property
     def phone(self) -> Phone:
@@ -64,15 +68,13 @@ class Case:
 
     def heard(self, *names: str, role: Role = "timed", stream: str | None = None) -> list[Signal]:
         """With no names, everything. TFLite's messages are in both stderr and logcat, so count within one stream."""
+        if role not in self._signals:
+            self._signals[role] = list(self._listen(role)) if role in self.job.processes else []
         return [
             signal
-            for signal in self._signals
-            if signal.role == role and stream in (None, signal.stream) and (not names or signal.match.name in names)
+            for signal in self._signals[role]
+            if stream in (None, signal.stream) and (not names or signal.match.name in names)
         ]
-
-    @cached_property
-    def _signals(self) -> list[Signal]:
-        return [signal for role in self.job.processes if role != "cpu" for signal in self._listen(role)]
 
     def _listen(self, role: Role) -> Iterator[Signal]:
         process = self.job.processes[role]

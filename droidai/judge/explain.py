@@ -1,19 +1,19 @@
 """Gathers the per-op reasons into causes, root first, and words them with advice."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from droidai.judge.case import Case
 from droidai.judge.drivers import needed_level, newest_driver
 from droidai.judge.placement import Placement
 from droidai.judge.reasons import broke_on_fp16_limit
-from droidai.judge.replacements import replacements_for, use_another_delegate
+from droidai.judge.replacements import FIX_SHAPES, advice_for_weights, as_sentence, replacements_for, use_another_delegate
+from droidai.judge.tally import tally
 from droidai.records.levels import describe_level
 from droidai.records.model import Op
 from droidai.records.results import Cause, Finding, Reason
 
 REFUSALS: tuple[Cause, ...] = ("hal_version_mismatch", "unsupported_op", "dynamic_shape")
-_MOST_TYPES_NAMED = 6
 
 
 def explain(case: Case, placement: Placement) -> list[Finding]:
@@ -42,16 +42,8 @@ def explain(case: Case, placement: Placement) -> list[Finding]:
     return list(dict.fromkeys(findings))
 
 
-def tally(ops: Iterable[Op]) -> str:
-    counts = Counter(op.type for op in ops).most_common()
-    named = [f"{name} x{count}" for name, count in counts[:_MOST_TYPES_NAMED]]
-    rest = len(counts) - len(named)
-    return ", ".join(named) + (f" and {rest} more {'type' if rest == 1 else 'types'}" if rest else "")
-
-
 def _advice(case: Case, ops: Sequence[Op], level: int | None = None) -> str | None:
-    sentence = ", or ".join([*replacements_for(ops, level), *filter(None, [use_another_delegate(case)])])
-    return f"{sentence[0].upper()}{sentence[1:]}." if sentence else None
+    return as_sentence([*replacements_for(ops, level), *filter(None, [use_another_delegate(case)])])
 
 
 def _hal_mismatch(case: Case, ops: Sequence[Op]) -> Iterator[Finding]:
@@ -87,7 +79,7 @@ def _unsupported(case: Case, ops: Sequence[Op]) -> Iterator[Finding]:
 
 def _dynamic(case: Case, ops: Sequence[Op]) -> Iterator[Finding]:
     evidence = f"The output shape of {tally(ops)} is computed at run time, and {case.route.accelerator} needs it fixed."
-    yield Finding("dynamic_shape", evidence, "Export the model with fixed shapes, the batch size included.")
+    yield Finding("dynamic_shape", evidence, FIX_SHAPES)
 
 
 _WORDINGS = {"hal_version_mismatch": _hal_mismatch, "unsupported_op": _unsupported, "dynamic_shape": _dynamic}
@@ -126,7 +118,7 @@ def _all_or_nothing(case: Case, placement: Placement, ops: Sequence[Op]) -> Iter
         f"Silent fallback. {culprit}With {weights} weights the NNAPI delegate takes all or nothing, "
         f"so {len(ops)} more ops stayed on the CPU."
     )
-    yield Finding("unsupported_op", evidence, "Export the model with plain float32 weights, so that it can be split.")
+    yield Finding("unsupported_op", evidence, advice_for_weights(case.model.sparse_weights))
 
 
 def _family(case: Case) -> str:

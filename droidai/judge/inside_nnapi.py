@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from droidai.judge.case import Case, most_telling
 from droidai.judge.drivers import is_too_new, newest_driver
-from droidai.judge.explain import tally
 from droidai.judge.placement import Placement, Stretch
+from droidai.judge.tally import tally
 from droidai.logs.nnapi_plan import REFERENCE_NAMES, Compilation, PlacedOp, compilations
 from droidai.records.levels import FIRST_API_WITH_DEVICES
 from droidai.records.model import Op

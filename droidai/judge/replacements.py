@@ -1,10 +1,12 @@
 """The usual rewrite for an op that an accelerator will not take, and where else it might run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from droidai.judge.case import Case
 from droidai.records.model import Op
+from droidai.records.results import Reason
 
+FIX_SHAPES = "Export the model with fixed shapes, the batch size included."
 _MOST_NAMED = 3
 _FIRST_LEVEL_FOR_INT8 = 29
 _REPLACEMENTS = {
@@ -27,8 +29,30 @@ _REPLACEMENTS = {
 def replacements_for(ops: Sequence[Op], driver_level: int | None) -> list[str]:
     if driver_level and driver_level < _FIRST_LEVEL_FOR_INT8 and any(op.dtype == "int8" for op in ops):
         return ["give this driver the float model, since its HAL has no signed int8"]
-    types = dict.fromkeys(op.type for op in ops)
-    return [_REPLACEMENTS[name] for name in types if name in _REPLACEMENTS][:_MOST_NAMED]
+    return usual_replacements(op.type for op in ops)
+
+
+def usual_replacements(types: Iterable[str]) -> list[str]:
+    return [_REPLACEMENTS[name] for name in dict.fromkeys(types) if name in _REPLACEMENTS][:_MOST_NAMED]
+
+
+def as_sentence(choices: Sequence[str]) -> str | None:
+    sentence = ", or ".join(choices)
+    return f"{sentence[0].upper()}{sentence[1:]}." if sentence else None
+
+
+def advice_for_op(case: Case, ops: Sequence[Op], reason: Reason, driver_level: int | None) -> str:
+    """For ops of one type."""
+    if reason == "dynamic_shape":
+        return FIX_SHAPES
+    if usual := as_sentence(replacements_for(ops, driver_level)):
+        return usual
+    package = "write a QNN op package for it" if case.route.delegate.startswith("qnn") else "ask the vendor for the op"
+    return f"It has no usual replacement: {package}, or accept the fallback with --min-accelerated."
+
+
+def advice_for_weights(sparse: bool) -> str:
+    return f"Export the model with plain float32 weights in place of {'sparse' if sparse else 'fp16'} ones."
 
 
 def use_another_delegate(case: Case) -> str | None:

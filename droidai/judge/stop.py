@@ -23,6 +23,7 @@ _DOING = {
     "first": "running the first inference",
     "warmup": "warming up",
     "measure": "being timed",
+    "sustain": "running without a pause",
     "close": "shutting down",
 }
 _TRY_ANOTHER = "The driver's own lines in logcat may say why. Try another delegate on this phone."

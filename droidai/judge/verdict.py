@@ -1,24 +1,31 @@
 """Puts a job's result together."""
 
+import dataclasses
 import itertools
 from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
 from droidai.judge.case import Case
+from droidai.judge.conditions import condition_findings
 from droidai.judge.explain import explain
+from droidai.judge.fixes import rank_fixes
 from droidai.judge.inside_armnn import is_armnn, look_inside_armnn
 from droidai.judge.inside_nnapi import look_inside_nnapi
-from droidai.judge.measures import check_outputs, latency, output_findings
+from droidai.judge.latency import latency, peak_memory_mb
+from droidai.judge.outputs import check_outputs, output_findings
 from droidai.judge.placement import Placement, follow_calls, read_placement
+from droidai.judge.profile import with_profile
 from droidai.judge.reasons import assign_reasons
 from droidai.judge.stop import diagnose_stop
+from droidai.records.accuracy import Reference
 from droidai.records.events import RuntimeLoaded
 from droidai.records.evidence import Job, Obstacle, PlannedJob
 from droidai.records.model import ModelSummary, Op
 from droidai.records.phone import Phone
 from droidai.records.results import (
     CPU,
+    Conditions,
     DeviceInfo,
     Finding,
     ModelInfo,
@@ -32,13 +39,13 @@ from droidai.records.results import (
 _UNFINISHED = Obstacle("The command ended before this job did.", "Run it again.")
 
 
-def judge(planned: PlannedJob, model: ModelSummary, job: Job | None) -> Result:
+def judge(planned: PlannedJob, model: ModelSummary, job: Job | None, reference: Reference | None = None) -> Result:
     phone = job.record.phone if job else Phone(planned.serial, planned.simulated)
     result = Result(
         device=DeviceInfo(
             phone.serial, phone.soc, phone.simulated, phone.android, phone.api_level or None, phone.fingerprint
         ),
-        model=ModelInfo(planned.model_name, planned.model_sha256),
+        model=ModelInfo(planned.model_name, planned.model_sha256, model.signature),
         requested=planned.requested,
         verdict="unknown",
     )
@@ -48,7 +55,7 @@ def judge(planned: PlannedJob, model: ModelSummary, job: Job | None) -> Result:
     result = replace(result, candidates=record.candidates, pushed_bytes=record.pushed_bytes)
     if record.obstacle or record.route is None or "timed" not in job.processes:
         return _not_run(result, record.obstacle or _UNFINISHED)
-    return _judge_run(result, Case(planned.id, model, job, record.route))
+    return _judge_run(result, Case(planned.id, model, job, record.route, reference, planned.tolerance))
 
 
 def _not_run(result: Result, obstacle: Obstacle) -> Result:
@@ -64,17 +71,31 @@ def _conclude(result: Result, verdict: Verdict, findings: Sequence[Finding]) -> 
 def _judge_run(result: Result, case: Case) -> Result:
     runtime = case.timed.events.last(RuntimeLoaded)
     result = replace(result, delegate=case.route.delegate, route=_route(case), runtime=runtime and runtime.version)
-    stop = diagnose_stop(case)
+    stop, deviant = diagnose_stop(case), case.job.record.deviant
+    unsteady = [Finding(None, f"The trial did better than this. It happened later, in {deviant}.")] if deviant else []
     if stop and (stop.verdict == "unknown" or not case.probe):
-        return _conclude(result, stop.verdict, stop.findings)
+        return _conclude(result, stop.verdict, [*stop.findings, *unsteady])
 
-    placement = read_placement(case)
-    findings = _refine(case, placement)
-    output = check_outputs(case)
-    result = replace(_with_placement(result, case, placement), output=output, latency_ms=latency(case))
+    placement, output = read_placement(case), check_outputs(case)
+    on_output = list(output_findings(case, output))
+    _look_inside(case, placement)
+    case = _narrowed(case, placement)
+    findings = _explain(case, placement)
+    result = replace(_with_measures(_with_placement(result, case, placement), case), output=output)
     if stop:
-        return _conclude(result, stop.verdict, stop.findings)
-    return _conclude(result, _verdict(case, placement), [*findings, *output_findings(output)])
+        return _conclude(result, stop.verdict, [*stop.findings, *unsteady])
+    if case.route.accelerator:
+        result = replace(result, fixes=rank_fixes(case, result))
+    on_timing = condition_findings(case.job.record.timing) if case.job.record.timing else ()
+    return _conclude(result, _verdict(case, placement), [*findings, *on_output, *unsteady, *on_timing])
+
+
+def _with_measures(result: Result, case: Case) -> Result:
+    result = replace(result, latency_ms=latency(case), peak_memory_mb=peak_memory_mb(case))
+    if timing := case.job.record.timing:
+        conditions = Conditions(timing.before, timing.after, timing.after_sustained, timing.waited_s, timing.cpus)
+        return with_profile(replace(result, conditions=conditions), case)
+    return result
 
 
 def _route(case: Case) -> str:
@@ -85,17 +106,37 @@ def _route(case: Case) -> str:
     return case.route.description
 
 
-def _refine(case: Case, placement: Placement) -> list[Finding]:
+def _look_inside(case: Case, placement: Placement) -> None:
     if case.route.accelerator is None:
-        failure = Finding(None, "The delegate could not be applied, so XNNPACK ran the model.")
-        return [failure] if case.delegate_failed else []
+        return
     if case.uses_nnapi:
         look_inside_nnapi(case, placement)
     elif is_armnn(case, placement) and not case.delegate_failed:
         look_inside_armnn(case, placement)
     follow_calls(case, placement)
     assign_reasons(case, placement)
-    return explain(case, placement)
+
+
+def _narrowed(case: Case, placement: Placement) -> Case:
+    """Leaves out the model's other signatures."""
+    ops = case.model.reachable_ops
+    if len(ops) == len(case.model.ops):
+        return case
+    keys = {op.key for op in ops}
+    placement.ran_on = {key: device for key, device in placement.ran_on.items() if key in keys}
+    within = (
+        dataclasses.replace(each, ops=tuple(op for op in each.ops if op.key in keys)) for each in placement.stretches
+    )
+    placement.stretches = [stretch for stretch in within if stretch.ops]
+    placement.counted, placement.mixed = None, False  # A count is of every signature.
+    return dataclasses.replace(case, model=replace(case.model, ops=ops))
+
+
+def _explain(case: Case, placement: Placement) -> list[Finding]:
+    if case.route.accelerator is not None:
+        return explain(case, placement)
+    failure = Finding(None, "The delegate could not be applied, so XNNPACK ran the model.")
+    return [failure] if case.delegate_failed else []
 
 
 def _verdict(case: Case, placement: Placement) -> Verdict:

@@ -86,7 +86,7 @@ class _AlignedBuffer(schema.BufferT):  # type: ignore[misc]
 class ModelBuilder:
     def __init__(self) -> None:
         self._model = schema.ModelT(version=_SCHEMA_VERSION, operatorCodes=[], subgraphs=[], buffers=[schema.BufferT()])
-        self._codes: dict[tuple[str, int], int] = {}
+        self._codes: dict[tuple[Any, ...], int] = {}
         self.main = self.add_subgraph("main")
 
     def add_subgraph(self, name: str) -> GraphBuilder:
@@ -94,23 +94,38 @@ class ModelBuilder:
         self._model.subgraphs.append(graph.subgraph)
         return graph
 
-    def add_buffer(self, data: bytes) -> int:
+    def add_buffer(self, data: bytes | memoryview) -> int:
         self._model.buffers.append(_AlignedBuffer(data=np.frombuffer(data, np.uint8)))
         return len(self._model.buffers) - 1
 
     def operator_code(self, name: str, version: int) -> int:
-        if (name, version) not in self._codes:
-            number = OP_CODES.get(name, OP_CODES["CUSTOM"])
-            self._codes[name, version] = len(self._codes)
-            self._model.operatorCodes.append(
-                schema.OperatorCodeT(
-                    builtinCode=number,
-                    deprecatedBuiltinCode=min(number, _LARGEST_ONE_BYTE_CODE),
-                    customCode=None if name in OP_CODES else name,
-                    version=version,
-                )
+        number = OP_CODES.get(name, OP_CODES["CUSTOM"])
+        return self.copy_operator_code(
+            schema.OperatorCodeT(
+                builtinCode=number,
+                deprecatedBuiltinCode=min(number, _LARGEST_ONE_BYTE_CODE),
+                customCode=None if name in OP_CODES else name,
+                version=version,
             )
-        return self._codes[name, version]
+        )
+
+    def copy_operator_code(self, code: Any) -> int:
+        key = tuple(vars(code).values())
+        if key not in self._codes:
+            self._codes[key] = len(self._codes)
+            self._model.operatorCodes.append(code)
+        return self._codes[key]
+
+    def add_signature(self, key: str, graph: GraphBuilder, inputs: Sequence[str], outputs: Sequence[str]) -> None:
+        """Names the graph's inputs and outputs, in order."""
+
+        def named(names: Sequence[str], tensors: Sequence[int]) -> list[Any]:
+            return [schema.TensorMapT(name, index) for name, index in zip(names, tensors, strict=True)]
+
+        subgraph = graph.subgraph
+        signature = schema.SignatureDefT(named(inputs, subgraph.inputs), named(outputs, subgraph.outputs), key)
+        signature.subgraphIndex = self._model.subgraphs.index(subgraph)
+        self._model.signatureDefs = [*(self._model.signatureDefs or ()), signature]
 
     def to_bytes(self) -> bytes:
         builder = flatbuffers.Builder()

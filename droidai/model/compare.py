@@ -1,62 +1,123 @@
 """Compares an output with its reference, allowing for honest fp16 and int8 rounding."""
 
-from typing import Any
+import math
 
 import numpy as np
+from msgspec.structs import asdict, replace
 from numpy.typing import NDArray
 
+from droidai.model.arrays import dequantise
+from droidai.records.accuracy import Tolerance, Values
 from droidai.records.model import TensorInfo
 from droidai.records.results import TensorCheck
 
-_RELATIVE_RMS_LIMIT = 0.1
-_FLOAT_RMS_FLOOR = 1e-3  # About fp16's spacing near 1, so that a probability near 0 raises no alarm.
-_QUANTISED_RMS_FLOOR_STEPS = 2
+_Reals = NDArray[np.float64]
+
+ROUNDING_LIMIT = 0.1  # Relative RMS error; docs/verification.md has the measurements behind these two.
+QUANTISATION_LIMIT = 0.3
+_FLOAT_FLOOR = 1e-3  # About fp16's spacing near 1, so that a probability near 0 raises no alarm.
+_QUANTISED_FLOOR_STEPS = 2
 _LARGEST_ERROR_FLOORS = 4
+_IDENTICAL_PSNR_DB = 200.0  # JSON has no infinity.
+_AT_MOST = ("relative_error", "max_abs_error")
+_DEFAULT = Tolerance()
 
 
-def compare(tensor: TensorInfo, raw: bytes, raw_reference: bytes) -> TensorCheck:
-    values, reference = _real_values(tensor, raw), _real_values(tensor, raw_reference)
+def compare(
+    found: Values, expected: Values, tolerance: Tolerance = _DEFAULT, default_limit: float = ROUNDING_LIMIT
+) -> TensorCheck:
+    tensor, name = found.tensor, found.tensor.label
+    values, reference = _reals(found), _reals(expected)
     if values is None or reference is None:
-        return TensorCheck(tensor.name, "ok" if raw == raw_reference else "unchecked")
+        return TensorCheck(name, "ok" if found.raw == expected.raw else "unchecked")
     if values.size != reference.size:
-        problem = f"has {values.size} values where the CPU gives {reference.size}"
-        return TensorCheck(tensor.name, "unchecked") if tensor.ranked else TensorCheck(tensor.name, "wrong", problem)
+        sizes = f"has {values.size} values where the reference has {reference.size}"
+        return TensorCheck(name, "unchecked" if tensor.ranked else "wrong", sizes)
     finite = np.isfinite(reference)
+    # A driver that wrote nothing leaves raw zeros, which are not real zeros where the zero point is elsewhere.
+    all_zero = bool(values.size) and not (values.any() and any(found.raw))
+    check = TensorCheck(name, "ok", non_finite=int(np.count_nonzero(~np.isfinite(values))), all_zero=all_zero)
     if not np.isfinite(values[finite]).all():
-        return TensorCheck(tensor.name, "wrong", "holds NaN or Inf")
+        return replace(check, status="wrong", problem="holds NaN or Inf")
+    if not finite.any():
+        return replace(check, status="unchecked", problem="has no finite value on the CPU") if values.size else check
+
+    if finite.all():
+        check = _with_ranking(check, values, reference, expected.tensor.shape)
     values, reference = values[finite], reference[finite]
-    if not values.size:
-        return TensorCheck(tensor.name, "unchecked", "has no finite value on the CPU either")
-
-    error = _rms(values - reference)
-    floor = _QUANTISED_RMS_FLOOR_STEPS * tensor.scale or _FLOAT_RMS_FLOOR
-    cosine, largest = _cosine(values, reference), float(np.abs(values - reference).max())
-    # RMS alone would hide a classifier's few scores among its many zeros.
-    negligible = error <= floor and largest <= _LARGEST_ERROR_FLOORS * floor
-    if negligible or error <= _RELATIVE_RMS_LIMIT * _rms(reference):
-        return TensorCheck(tensor.name, "ok", None, cosine, largest)
-    if tensor.ranked or not (tensor.scale or tensor.dtype.startswith("float")):
-        return TensorCheck(tensor.name, "unchecked", "differs, but a near tie could explain that", cosine, largest)
-    problem = f"is off by up to {largest:.3g}" if values.any() else "is all zeros"
-    return TensorCheck(tensor.name, "wrong", problem, cosine, largest)
+    check = _with_errors(check, values, reference)
+    problem = _problem(check, _floor(tensor), _rms(values - reference), tolerance, default_limit)
+    is_continuous = not tensor.ranked and (tensor.scale or tensor.dtype.startswith("float"))
+    if problem and tolerance == _DEFAULT and not is_continuous:
+        return replace(check, status="unchecked", problem="differs, but a near tie or chance could explain that")
+    return replace(check, status="wrong", problem=problem) if problem else check
 
 
-def _real_values(tensor: TensorInfo, raw: bytes) -> NDArray[np.float64] | None:
-    if not tensor.dtype.startswith(("float", "int", "uint", "bool")):
+def is_negligible(expected: Values) -> bool:
+    """Zeros would pass for such a reference, so agreeing with it shows little."""
+    reference = _reals(expected)
+    return reference is not None and reference.size > 0 and bool(np.abs(reference).max() <= _floor(expected.tensor))
+
+
+def _problem(check: TensorCheck, floor: float, error: float, tolerance: Tolerance, default_limit: float) -> str | None:
+    largest = check.max_abs_error or 0.0
+    limits = {key: limit for key, limit in asdict(tolerance).items() if limit is not None}
+    if check.all_zero and largest > max(floor, limits.get("max_abs_error", 0)):
+        return "is all zeros"
+    if not limits:
+        # RMS alone would hide a classifier's few scores among its many zeros.
+        negligible = error <= floor and largest <= _LARGEST_ERROR_FLOORS * floor
+        relative = math.inf if check.relative_error is None else check.relative_error
+        share = f"{relative:.0%}, and by " if relative < math.inf else ""
+        return None if negligible or relative <= default_limit else f"is off by {share}up to {largest:.3g}"
+    for key, limit in limits.items():
+        measured = getattr(check, key)
+        if measured is None and largest and not key.startswith("top"):
+            return f"differs, and has no {key} as it or the reference is all zeros"
+        if measured is not None and (measured > limit if key in _AT_MOST else measured < limit):
+            return f"has a {key} of {measured:.6g}, where the limit is {limit:g}"
+    return None
+
+
+def _floor(tensor: TensorInfo) -> float:
+    return _QUANTISED_FLOOR_STEPS * (tensor.scale or tensor.step) or _FLOAT_FLOOR
+
+
+def _with_errors(check: TensorCheck, values: _Reals, reference: _Reals) -> TensorCheck:
+    error, size, peak = _rms(values - reference), _rms(reference), float(np.abs(reference).max())
+    norms = _rms(values) * size
+    psnr = _IDENTICAL_PSNR_DB if not error else min(20 * math.log10(peak / error), _IDENTICAL_PSNR_DB) if peak else None
+    return replace(
+        check,
+        cosine=round(float(np.mean(values * reference)) / norms, 8) if norms else None,
+        max_abs_error=float(np.abs(values - reference).max()),
+        relative_error=error / size if size else None if error else 0.0,
+        psnr_db=psnr and round(psnr, 2),
+    )
+
+
+def _with_ranking(check: TensorCheck, values: _Reals, reference: _Reals, shape: tuple[int, ...]) -> TensorCheck:
+    """Along the last axis. A value that ties with the reference's k-th counts as one of its k largest."""
+    classes = shape[-1] if shape and math.prod(shape) == values.size else values.size
+    rows, reference_rows = values.reshape(-1, classes), reference.reshape(-1, classes)
+
+    def agreement(k: int) -> float | None:
+        if classes <= k:
+            return None
+        picked = np.take_along_axis(reference_rows, np.argpartition(rows, -k)[:, -k:], 1)
+        return round(float(np.mean(picked >= np.partition(reference_rows, -k)[:, -k, None])), 6)
+
+    return replace(check, top_1=agreement(1), top_5=agreement(5))
+
+
+def _reals(values: Values) -> _Reals | None:
+    if not values.tensor.dtype.startswith(("float", "int", "uint", "bool")):
         return None
     try:
-        stored: NDArray[Any] = np.frombuffer(raw, tensor.dtype)
+        return dequantise(values.tensor, np.frombuffer(values.raw, values.tensor.dtype))
     except (TypeError, ValueError):
         return None
-    with np.errstate(invalid="ignore"):
-        values = stored.astype(np.float64)
-    return (values - tensor.zero_point) * tensor.scale if tensor.scale else values
 
 
-def _rms(values: NDArray[np.float64]) -> float:
+def _rms(values: _Reals) -> float:
     return float(np.sqrt(np.mean(np.square(values))))
-
-
-def _cosine(left: NDArray[np.float64], right: NDArray[np.float64]) -> float | None:
-    scale = _rms(left) * _rms(right)
-    return round(float(np.mean(left * right)) / scale, 6) if scale else None

@@ -14,8 +14,11 @@ class Tensor:
     name: str
     dtype: str
     shape: tuple[int, ...]
-    scales: tuple[float, ...] = ()
+    scale: float = 0.0  # As TFLite's kernels see it: 0 where there is one per channel.
     zero_point: int = 0
+    scale_count: int = 0
+    symmetric: bool = True
+    dynamic_axes: tuple[int, ...] = ()
     data: NDArray[np.uint8] | None = None  # A view of the file, for constants.
     sparse: bool = False
 
@@ -30,11 +33,6 @@ class Tensor:
     @property
     def size(self) -> int:
         return math.prod(self.shape)
-
-    @property
-    def scale(self) -> float:
-        """As TFLite's kernels see it: 0 where there is one per channel."""
-        return self.scales[0] if len(self.scales) == 1 else 0.0
 
     def integers(self) -> list[int]:
         if self.data is None or self.dtype not in ("int32", "int64"):
@@ -62,6 +60,10 @@ class Node:
         return self.outputs[0] if self.outputs else ABSENT
 
     @property
+    def type_name(self) -> str:
+        return self.custom_name if self.type == "CUSTOM" and self.custom_name else self.type
+
+    @property
     def unpacks_fp16_weights(self) -> bool:
         return self.type == "DEQUANTIZE" and self.input(0).dtype == "float16" and self.input(0).constant
 
@@ -76,3 +78,20 @@ class Subgraph:
     nodes: tuple[Node, ...]
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
+    tensors: tuple[Tensor, ...]
+
+
+@dataclass(frozen=True)
+class Signature:
+    key: str
+    subgraph: int
+    inputs: dict[str, Tensor]
+    outputs: dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Graph:
+    subgraphs: tuple[Subgraph, ...]
+    signatures: tuple[Signature, ...]
+    flat: Any  # The schema's own objects, from which a part can be written again.
+    buffers: tuple[NDArray[np.uint8] | None, ...]

@@ -1,94 +1,152 @@
-"""A model's inputs as raw bytes: seeded ones, or the user's own."""
+"""A model's inputs: seeded ones, or the user's own."""
 
 import math
-import struct
 import zipfile
-from collections.abc import Sequence
+import zlib
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from msgspec.structs import replace
 
+from droidai.model.arrays import Array
 from droidai.records.errors import UsageError, os_reason
 from droidai.records.model import TensorInfo
 
+Shape = tuple[int, ...]
+InputFiles = Sequence[Path] | Mapping[str, Path]
+
 _LARGEST_BYTES = 2**31
+_NPY_MAGIC = b"\x93NUMPY"
+_NOT_RAW = (".npy", ".npz", ".pkl", ".pickle", ".pt", ".pth")
+_SAVE_PLAINLY = "Save plain arrays with numpy.save or numpy.savez."
 
 
-def seeded_inputs(tensors: Sequence[TensorInfo]) -> list[bytes]:
+def with_shapes(tensors: Sequence[TensorInfo], shapes: Mapping[str, Shape]) -> list[TensorInfo]:
+    """Fixes the dynamic axes of the inputs that `shapes` names. The name "" stands for a model's only input."""
+    if "" in shapes and len(tensors) != 1:
+        message = f"The shape has no name, and the model takes {describe_all(tensors)}."
+        raise UsageError("bad_shape", message, "Write it as --shape NAME=1,128.")
+    shaped = []
+    for tensor in tensors:
+        shape = next((shapes[name] for name in (tensor.label, tensor.name, "") if name in shapes), None)
+        if shape is not None and not _fits(shape, tensor):
+            message = f"The input {_describe(tensor)} cannot have the shape {list(shape)}."
+            raise UsageError("bad_shape", message, "Change only the dimensions marked ?, or export the model again.")
+        shaped.append(tensor if shape is None else replace(tensor, shape=shape, dynamic_axes=()))
+    return shaped
+
+
+def seeded_inputs(tensors: Sequence[TensorInfo]) -> list[Array]:
     generator = np.random.default_rng(0)
-    return [_seeded(tensor, generator) for tensor in tensors]
+    return [_seeded(tensor, generator).reshape(tensor.shape) for tensor in tensors]
 
 
-def _seeded(tensor: TensorInfo, generator: np.random.Generator) -> bytes:
+def _seeded(tensor: TensorInfo, generator: np.random.Generator) -> Array:
     count = math.prod(tensor.shape)
     if count > _LARGEST_BYTES // 8:
         raise UsageError("bad_model", f"The input {_describe(tensor)} is too large to generate.", "Give --inputs.")
-    if tensor.dtype == "string":  # TFLite's layout: a count, then the offset of each string and of the end.
-        return struct.pack(f"<{count + 2}i", count, *[4 * (count + 2)] * (count + 1))
+    if tensor.dtype == "string":
+        return np.full(count, b"", object)
     dtype = _numpy_type(tensor)
     if dtype.kind in "fc":
-        return generator.random(count, np.float32).astype(dtype).tobytes()
+        return generator.random(count, np.float32).astype(dtype)
     if tensor.scale or dtype == np.uint8:
         limits = np.iinfo(np.int16 if dtype.itemsize > 2 else dtype.name)
-        return generator.integers(limits.min, limits.max, count, endpoint=True).astype(dtype).tobytes()
-    return generator.integers(0, 2, count).astype(dtype).tobytes()  # Valid as a token, an index or a mask.
+        return generator.integers(limits.min, limits.max, count, endpoint=True).astype(dtype)
+    return generator.integers(0, 2, count).astype(dtype)  # Valid as a token, an index or a mask.
 
 
-def read_inputs(path: Path, tensors: Sequence[TensorInfo]) -> list[bytes]:
-    """Reads an .npz by input name, or for a model with one input an .npy or its raw bytes."""
+def read_inputs(files: InputFiles, tensors: Sequence[TensorInfo]) -> list[Array]:
+    """One .npz for all inputs, or an .npy or raw file for each, by name or in order."""
+    paths = list(files.values() if isinstance(files, Mapping) else files)
+    loaded = [_load(path) for path in paths]
+    if isinstance(files, Mapping):
+        order = _in_order(list(files), tensors, "--inputs names")
+        paths, loaded = [paths[at] for at in order], [loaded[at] for at in order]
+    elif len(paths) == 1 and isinstance(archive := loaded[0], dict):
+        arrays = list(archive.values())
+        order = _in_order(list(archive), tensors, f"{paths[0]} holds")
+        paths, loaded = paths * len(order), [arrays[at] for at in order]
+    elif len(paths) != len(tensors):
+        raise _mismatch(f"--inputs gives {len(paths)} {'array' if len(paths) == 1 else 'arrays'}", tensors)
+    return [_checked(*each, tensors) for each in zip(paths, loaded, tensors, strict=True)]
+
+
+def _load(path: Path) -> Array | dict[str, Any] | bytes:
     try:
+        if path.exists() and not path.is_file():
+            raise UsageError("bad_inputs", f"{path} is not a regular file.", "Give an .npy, .npz or raw file.")
         with path.open("rb") as file:
-            magic = file.read(6)
+            magic = file.read(len(_NPY_MAGIC))
         if magic.startswith(b"PK") and zipfile.is_zipfile(path):
             with np.load(path, allow_pickle=False) as archive:
-                return _from_archive(path, dict(archive), tensors)
-        if len(tensors) != 1:
-            raise _mismatch(path, "holds one array", tensors)
-        if magic == b"\x93NUMPY":
-            return [_checked(path, np.load(path, allow_pickle=False), tensors[0], tensors)]
-        if path.stat().st_size != math.prod(tensors[0].shape) * _numpy_type(tensors[0]).itemsize:
-            raise _mismatch(path, f"holds {path.stat().st_size} raw bytes", tensors)
-        return [path.read_bytes()]
+                return dict(archive)
+        if magic == _NPY_MAGIC:
+            return np.asarray(np.load(path, allow_pickle=False))
+        if path.suffix.lower() in _NOT_RAW:
+            raise ValueError("a pickle" if magic.startswith(b"\x80") else "it is cut short, or not in NumPy's format")
+        return path.read_bytes()
     except OSError as error:
         raise UsageError("bad_inputs", f"Cannot read {path}: {os_reason(error)}.", "Check the path.") from None
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
-        fix = "Save plain numeric arrays with numpy.save or numpy.savez."
-        raise UsageError("bad_inputs", f"Cannot read {path}: {error}.", fix) from None
+    except (ValueError, EOFError, MemoryError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        reason = "it is pickled, and loading a pickle can run any code" if "pickle" in str(error) else error
+        raise UsageError("bad_inputs", f"Cannot read {path}: {reason}.", _SAVE_PLAINLY) from None
 
 
-def _from_archive(path: Path, arrays: dict[str, NDArray[Any]], tensors: Sequence[TensorInfo]) -> list[bytes]:
-    for names in ([tensor.name for tensor in tensors], [f"arr_{index}" for index in range(len(tensors))]):
-        if set(names) == set(arrays):
-            return [_checked(path, arrays[name], tensor, tensors) for name, tensor in zip(names, tensors, strict=True)]
-    raise _mismatch(path, f"holds {', '.join(map(repr, arrays)) or 'nothing'}", tensors)
+def _in_order(names: Sequence[str], tensors: Sequence[TensorInfo], source: str) -> list[int]:
+    for wanted in (
+        [tensor.label for tensor in tensors],
+        [tensor.name for tensor in tensors],
+        [f"arr_{index}" for index in range(len(tensors))],
+    ):
+        if sorted(wanted) == sorted(names):
+            return [names.index(name) for name in wanted]
+    raise _mismatch(f"{source} {', '.join(map(repr, names)) or 'nothing'}", tensors)
 
 
-def _checked(path: Path, array: NDArray[Any], tensor: TensorInfo, tensors: Sequence[TensorInfo]) -> bytes:
-    if not isinstance(array, np.ndarray):
-        raise _mismatch(path, "holds a file that is no array", tensors)
-    if array.shape != tensor.shape or array.dtype.name != tensor.dtype:
-        raise _mismatch(path, f"holds {array.dtype.name} {list(array.shape)} for {tensor.name!r}", tensors)
-    return array.astype(array.dtype.newbyteorder("<")).tobytes()
+def _checked(path: Path, content: object, tensor: TensorInfo, tensors: Sequence[TensorInfo]) -> Array:
+    if isinstance(content, bytes) and not zipfile.is_zipfile(path):
+        dtype = _numpy_type(tensor)
+        if len(content) != (size := math.prod(tensor.shape) * dtype.itemsize):
+            raise _mismatch(f"{path} holds {len(content)} raw bytes for {tensor.label!r}, not {size}", tensors)
+        return np.frombuffer(content, dtype).reshape(tensor.shape)
+    if not isinstance(content, np.ndarray):
+        raise _mismatch(f"{path} holds something other than one array for {tensor.label!r}", tensors)
+    dtype_name = "string" if content.dtype.kind in "SU" else content.dtype.name
+    if dtype_name != tensor.dtype or not _fits(content.shape, tensor):
+        raise _mismatch(f"{path} holds {dtype_name} {list(content.shape)} for {tensor.label!r}", tensors)
+    return content
+
+
+def _fits(shape: Shape, tensor: TensorInfo) -> bool:
+    return len(shape) == len(tensor.shape) and all(
+        size == fixed or (axis in tensor.dynamic_axes and size > 0)
+        for axis, (size, fixed) in enumerate(zip(shape, tensor.shape, strict=True))
+    )
 
 
 def _numpy_type(tensor: TensorInfo) -> np.dtype[Any]:
     try:
         return np.dtype(tensor.dtype)
     except TypeError:
-        fix = "Export the model with float or integer inputs."
-        raise UsageError("bad_model", f"droidai cannot fill the input {_describe(tensor)}.", fix) from None
+        fix = "Give strings in an .npy file." if tensor.dtype == "string" else "Export it with float or integer inputs."
+        raise UsageError("bad_model", f"droidai cannot fill the model's input {_describe(tensor)}.", fix) from None
 
 
-def _mismatch(path: Path, found: str, tensors: Sequence[TensorInfo]) -> UsageError:
-    expected = "; ".join(map(_describe, tensors)) or "no input"
+def _mismatch(found: str, tensors: Sequence[TensorInfo]) -> UsageError:
     return UsageError(
         "bad_inputs",
-        f"{path} {found}, but the model takes {expected}.",
+        f"{found}, but the model takes {describe_all(tensors)}.",
         "Save arrays of those shapes and types, in an .npz under those names if there are several.",
     )
 
 
+def describe_all(tensors: Sequence[TensorInfo]) -> str:
+    return "; ".join(map(_describe, tensors)) or "no input"
+
+
 def _describe(tensor: TensorInfo) -> str:
-    return f"{tensor.name!r} {tensor.dtype} {list(tensor.shape)}"
+    sizes = ("?" if axis in tensor.dynamic_axes else str(size) for axis, size in enumerate(tensor.shape))
+    return f"{tensor.label!r} {tensor.dtype} [{', '.join(sizes)}]"

@@ -74,7 +74,7 @@ def _weighted(node: Node) -> Conditions:
 def _convolution(node: Node) -> Conditions:
     yield from _weighted(node)
     grouped = node.input(0).shape[3:] != node.input(1).shape[3:]
-    yield _hybrid(node) or len(node.input(1).scales) > 1 or grouped, HAL_1_2
+    yield _hybrid(node) or node.input(1).scale_count > 1 or grouped, HAL_1_2
     yield len(node.inputs) != 3, NEVER
 
 

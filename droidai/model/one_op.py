@@ -19,6 +19,10 @@ class OneOp:
     dtypes: tuple[str, ...]
     _build: _Build
 
+    @property
+    def type(self) -> str:
+        return self.name.partition(":")[0]
+
     def add_to(self, layers: Layers) -> None:
         results = self._build(layers)
         layers.graph.output(*([results] if isinstance(results, int) else results))

@@ -1,7 +1,9 @@
 """Reads a .tflite file, and refuses one that is not whole. Weights stay on disk."""
 
+import copy
 import mmap
 import struct
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from droidai.model.graph import ABSENT, Node, Subgraph, Tensor
+from droidai.model.graph import ABSENT, Graph, Node, Signature, Subgraph, Tensor
 from droidai.model.schema import DTYPE_NAMES, IDENTIFIER, OP_NAMES, schema
 from droidai.model.summary import summarise
 from droidai.records.errors import UsageError, os_reason
@@ -21,6 +23,7 @@ _LOOKALIKES = {
     b"PK\x03\x04": ("a zip archive", "Unpack it, and give the .tflite file inside."),
     b"<": ("a web page", "Download the raw file again."),
 }
+_NONE = np.empty(0)
 _PARSE_ERRORS = (struct.error, IndexError, ValueError, TypeError, AttributeError, OverflowError, AssertionError)
 
 
@@ -28,6 +31,7 @@ _PARSE_ERRORS = (struct.error, IndexError, ValueError, TypeError, AttributeError
 class Model:
     name: str
     file: HashedFile
+    graph: Graph
     summary: ModelSummary
 
 
@@ -41,20 +45,44 @@ class _StrictMap(mmap.mmap):
 
 
 def read_model(path: Path) -> Model:
+    graph, summary = read_graph(path)
+    try:
+        return Model(printable(path.name), HashedFile(path), graph, summary)
+    except OSError as error:
+        raise _unreadable(path, error) from None
+
+
+def read_graph(path: Path) -> tuple[Graph, ModelSummary]:
+    """The summary is for running its first subgraph."""
     try:
         _check_header(path)
-        file = HashedFile(path)
         with path.open("rb") as opened:
             content = _StrictMap(opened.fileno(), 0, access=mmap.ACCESS_READ)
     except OSError as error:
-        raise _bad_model(path, f"cannot be read: {os_reason(error)}", "Check the path.") from None
+        raise _unreadable(path, error) from None
     try:
-        summary = summarise(_read_subgraphs(content))
+        flat = schema.ModelT.InitFromPackedBuf(content, 0)
+        graph = _graph(flat, tuple(_buffer_data(buffer, content) for buffer in flat.buffers or ()))
+        summary = summarise(graph)
     except _PARSE_ERRORS:
         raise _bad_model(path, "is truncated or damaged", "Copy or export the model again.") from None
     if not summary.ops:
         raise _bad_model(path, "has no ops", "Export the model again.")
-    return Model(printable(path.name), file, summary)
+    return graph, summary
+
+
+def with_tensor_shapes(graph: Graph, subgraph: int, shapes: Mapping[int, Sequence[int]]) -> Graph:
+    flat, changed = copy.copy(graph.flat), copy.copy(graph.flat.subgraphs[subgraph])
+    flat.subgraphs = [changed if index == subgraph else each for index, each in enumerate(flat.subgraphs)]
+    changed.tensors = [copy.copy(tensor) for tensor in changed.tensors]
+    for index, tensor in enumerate(changed.tensors):
+        if index in shapes:
+            tensor.shape = np.array(shapes[index], np.int32)
+    return _graph(flat, graph.buffers)
+
+
+def _unreadable(path: Path, error: OSError) -> UsageError:
+    return _bad_model(path, f"cannot be read: {os_reason(error)}", "Check the path.")
 
 
 def _bad_model(path: Path, problem: str, fix: str) -> UsageError:
@@ -76,16 +104,24 @@ def _check_header(path: Path) -> None:
     raise _bad_model(path, "is not a TFLite model", "Convert it to .tflite with LiteRT's converter.")
 
 
-def _read_subgraphs(content: mmap.mmap) -> list[Subgraph]:
-    model = schema.ModelT.InitFromPackedBuf(content, 0)
-    buffers = [_buffer_data(buffer, content) for buffer in model.buffers or ()]
+def _graph(flat: Any, buffers: tuple[NDArray[np.uint8] | None, ...]) -> Graph:
     subgraphs = []
-    for subgraph in model.subgraphs:
-        tensors = [_tensor(index, tensor, buffers) for index, tensor in enumerate(subgraph.tensors or ())]
-        nodes = tuple(_node(op, model.operatorCodes, tensors) for op in subgraph.operators or ())
-        name = _text(subgraph.name)
-        subgraphs.append(Subgraph(name, nodes, _pick(tensors, subgraph.inputs), _pick(tensors, subgraph.outputs)))
-    return subgraphs
+    for subgraph in flat.subgraphs:
+        tensors = tuple(_tensor(index, tensor, buffers) for index, tensor in enumerate(subgraph.tensors or ()))
+        nodes = tuple(_node(op, flat.operatorCodes, tensors) for op in subgraph.operators or ())
+        inputs, outputs = _pick(tensors, subgraph.inputs), _pick(tensors, subgraph.outputs)
+        subgraphs.append(Subgraph(_text(subgraph.name), nodes, inputs, outputs, tensors))
+    signatures = tuple(_signature(each, subgraphs) for each in flat.signatureDefs or ())
+    return Graph(tuple(subgraphs), signatures, flat, buffers)
+
+
+def _signature(signature: Any, subgraphs: Sequence[Subgraph]) -> Signature:
+    tensors = subgraphs[signature.subgraphIndex].tensors
+    inputs, outputs = (
+        {_text(each.name): tensors[each.tensorIndex] for each in side or ()}
+        for side in (signature.inputs, signature.outputs)
+    )
+    return Signature(_text(signature.signatureKey), signature.subgraphIndex, inputs, outputs)
 
 
 def _buffer_data(buffer: Any, content: mmap.mmap) -> NDArray[np.uint8] | None:
@@ -95,24 +131,28 @@ def _buffer_data(buffer: Any, content: mmap.mmap) -> NDArray[np.uint8] | None:
     return data if data is not None and len(data) else None
 
 
-def _tensor(index: int, tensor: Any, buffers: list[NDArray[np.uint8] | None]) -> Tensor:
+def _tensor(index: int, tensor: Any, buffers: Sequence[NDArray[np.uint8] | None]) -> Tensor:
     quantization = tensor.quantization or schema.QuantizationParametersT()
     shape = _numbers(tensor.shape)
     if any(size < 0 for size in shape):
         raise ValueError("a negative dimension")
+    scales, zero_points = (_NONE if each is None else each for each in (quantization.scale, quantization.zeroPoint))
     return Tensor(
         index=index,
         name=_text(tensor.name),
         dtype=DTYPE_NAMES.get(tensor.type, f"type{tensor.type}"),
         shape=shape,
-        scales=_numbers(quantization.scale),
-        zero_point=next(iter(_numbers(quantization.zeroPoint)), 0),
+        scale=float(scales[0]) if len(scales) == 1 else 0.0,
+        zero_point=int(zero_points[0]) if len(zero_points) else 0,
+        scale_count=len(scales),
+        symmetric=not (len(zero_points) and np.count_nonzero(zero_points)),
+        dynamic_axes=tuple(axis for axis, size in enumerate(_numbers(tensor.shapeSignature)) if size < 0),
         data=buffers[tensor.buffer] if tensor.buffer else None,
         sparse=tensor.sparsity is not None,
     )
 
 
-def _node(op: Any, codes: list[Any], tensors: list[Tensor]) -> Node:
+def _node(op: Any, codes: list[Any], tensors: Sequence[Tensor]) -> Node:
     code = codes[op.opcodeIndex]
     number = max(code.builtinCode, code.deprecatedBuiltinCode)  # Older files have only the one-byte field.
     options = op.builtinOptions or op.builtinOptions2
@@ -126,7 +166,7 @@ def _node(op: Any, codes: list[Any], tensors: list[Tensor]) -> Node:
     )
 
 
-def _pick(tensors: list[Tensor], indices: Any) -> tuple[Tensor, ...]:
+def _pick(tensors: Sequence[Tensor], indices: Any) -> tuple[Tensor, ...]:
     return tuple(ABSENT if index < 0 else tensors[index] for index in _numbers(indices))
 
 

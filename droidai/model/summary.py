@@ -1,10 +1,12 @@
 """Reduces a model's graph to what judging needs."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
 
 from droidai.model.cost import estimate_compute
-from droidai.model.graph import Node, Subgraph, Tensor
+from droidai.model.graph import Graph, Node, Signature, Subgraph, Tensor
 from droidai.model.nnapi_levels import lowest_level
 from droidai.records.model import ModelSummary, Op, TensorInfo
 
@@ -29,23 +31,44 @@ _SHAPE_INPUT = {
 }
 _RANKING_OPS = (
     *("ARG_MAX", "ARG_MIN", "TOPK_V2", "WHERE", "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5"),
-    "TFLite_Detection_PostProcess",
+    *("TFLite_Detection_PostProcess", "RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL"),
 )
 
 
-def summarise(subgraphs: Sequence[Subgraph]) -> ModelSummary:
+def summarise(graph: Graph, signature: Signature | None = None) -> ModelSummary:
+    """For running the first subgraph, or else the signature."""
+    subgraphs = graph.subgraphs
     delegable = [index for index, subgraph in enumerate(subgraphs) if not subgraph.name.startswith("VALIDATION:")]
     nodes = [node for index in delegable for node in subgraphs[index].nodes]
     initialisers = {called for node in nodes if node.type == "CALL_ONCE" for called in node.called_subgraphs}
-    ranked = _ranked_tensors(subgraphs[0])
+    entry = signature.subgraph if signature else 0
+    if signature:
+        inputs, outputs = list(signature.inputs.items()), list(signature.outputs.items())
+    else:
+        first = next((each for each in graph.signatures if each.subgraph == 0), Signature("", 0, {}, {}))
+        inputs, outputs = _aliased(subgraphs[0].inputs, first.inputs), _aliased(subgraphs[0].outputs, first.outputs)
+    describe = describer(subgraphs[entry])
     return ModelSummary(
         ops=tuple(op for index in delegable for op in _ops(index, subgraphs[index], index in initialisers)),
         subgraphs=tuple(delegable),
-        inputs=tuple(_describe(tensor, ranked=False) for tensor in subgraphs[0].inputs),
-        outputs=tuple(_describe(tensor, ranked=tensor.index in ranked) for tensor in subgraphs[0].outputs),
+        inputs=tuple(replace(describe(tensor), alias=alias) for alias, tensor in inputs),
+        outputs=tuple(replace(describe(tensor), alias=alias) for alias, tensor in outputs),
         fp16_weights=any(node.unpacks_fp16_weights for node in nodes),
         sparse_weights=any(node.type == "DENSIFY" for node in nodes),
+        entry=entry,
+        signature=signature.key if signature else None,
     )
+
+
+def input_tensors(graph: Graph, summary: ModelSummary) -> Sequence[Tensor]:
+    """In the order of the summary's inputs."""
+    signature = next((each for each in graph.signatures if each.key == summary.signature), None)
+    return list(signature.inputs.values()) if signature else graph.subgraphs[0].inputs
+
+
+def _aliased(tensors: Sequence[Tensor], named: Mapping[str, Tensor]) -> list[tuple[str, Tensor]]:
+    aliases = {tensor.index: alias for alias, tensor in named.items()}
+    return [(aliases.get(tensor.index, ""), tensor) for tensor in tensors]
 
 
 def _ops(subgraph_index: int, subgraph: Subgraph, runs_once: bool) -> Iterator[Op]:
@@ -63,7 +86,7 @@ def _ops(subgraph_index: int, subgraph: Subgraph, runs_once: bool) -> Iterator[O
         yield Op(
             subgraph=subgraph_index,
             index=index,
-            type=_type_name(node),
+            type=node.type_name,
             dtype=node.output.dtype,
             compute=0 if constant else estimate_compute(node),
             inputs=tuple(tensor.index for tensor in node.inputs if tensor.index >= 0 and not tensor.constant),
@@ -73,10 +96,6 @@ def _ops(subgraph_index: int, subgraph: Subgraph, runs_once: bool) -> Iterator[O
             runtime_shape=_has_runtime_shape(node),
             calls=node.called_subgraphs,
         )
-
-
-def _type_name(node: Node) -> str:
-    return node.custom_name if node.type == "CUSTOM" and node.custom_name else node.type
 
 
 def _has_runtime_shape(node: Node) -> bool:
@@ -89,11 +108,29 @@ def _has_runtime_shape(node: Node) -> bool:
 def _ranked_tensors(subgraph: Subgraph) -> set[int]:
     ranked: set[int] = set()
     for node in subgraph.nodes:
-        if _type_name(node) in _RANKING_OPS or any(tensor.index in ranked for tensor in node.inputs):
+        if node.type_name in _RANKING_OPS or any(tensor.index in ranked for tensor in node.inputs):
             ranked.update(tensor.index for tensor in node.outputs)
     return ranked
 
 
-def _describe(tensor: Tensor, ranked: bool) -> TensorInfo:
-    scale = tensor.scale if 0 < tensor.scale < float("inf") else 0.0
-    return TensorInfo(tensor.name, tensor.dtype, tensor.shape, scale, tensor.zero_point, ranked)
+def describer(subgraph: Subgraph) -> Callable[[Tensor], TensorInfo]:
+    ranked = _ranked_tensors(subgraph)
+    steps = {node.output.index: node.input(0).scale for node in subgraph.nodes if node.type == "DEQUANTIZE"}
+
+    def describe(tensor: Tensor) -> TensorInfo:
+        return TensorInfo(
+            name=tensor.name,
+            dtype=tensor.dtype,
+            shape=tensor.shape,
+            scale=0.0 if tensor.dtype.startswith("float") else _usable(tensor.scale),
+            zero_point=tensor.zero_point,
+            ranked=tensor.index in ranked,
+            step=_usable(steps.get(tensor.index, 0.0)),
+            dynamic_axes=tensor.dynamic_axes,
+        )
+
+    return describe
+
+
+def _usable(scale: float) -> float:
+    return scale if 0 < scale < float("inf") else 0.0

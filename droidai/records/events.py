@@ -43,6 +43,7 @@ class Kernel(_Event, frozen=True, tag="kernel"):
     nodes: tuple[int, ...]
     name: str = ""
     delegated: bool = False
+    node: int | None = None  # Its own index, which for a delegate's kernel is past the model's.
 
 
 class PlanComplete(_Event, frozen=True, tag="plan_complete"):
@@ -60,6 +61,27 @@ class Timings(_Event, frozen=True, tag="timings"):
 
 class Output(_Event, frozen=True, tag="output"):
     index: int
+    shape: tuple[int, ...] | None = None
+
+
+class KernelTimes(_Event, frozen=True, tag="kernel_times"):
+    subgraphs: tuple[int, ...]
+    nodes: tuple[int, ...]
+    ns: tuple[int, ...]
+
+
+class Window(_Event, frozen=True, tag="window"):
+    ended_ns: int
+    count: int
+    ns: tuple[int, ...]
+
+
+class Pinned(_Event, frozen=True, tag="pinned"):
+    cpus: tuple[int, ...]
+
+
+class Memory(_Event, frozen=True, tag="memory"):
+    peak_kb: int
 
 
 class DeviceListed(_Event, frozen=True, tag="nnapi_device"):
@@ -85,6 +107,10 @@ _DECODER = msgspec.json.Decoder(
     | Loaded
     | Timings
     | Output
+    | KernelTimes
+    | Window
+    | Pinned
+    | Memory
     | DeviceListed
     | End
 )

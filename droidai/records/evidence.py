@@ -6,12 +6,15 @@ from typing import Literal
 
 from msgspec import Struct
 
-from droidai.records.events import End, Events
+from droidai.records.accuracy import Bisection, Tolerance
+from droidai.records.events import DelegateOutcome, End, Events
 from droidai.records.phone import Phone
 from droidai.records.results import Candidate, Cause
+from droidai.records.timing import Timing
 
-# devices: lists NNAPI devices. cpu: the baseline. timed: the model as an app runs it. probe: reads the plan.
-Role = Literal["devices", "cpu", "timed", "probe"]
+# docs/run-folder.md says what each process is for.
+Role = Literal["devices", "cpu", "timed", "probe", "profile", "sustained", "fp32"]
+REPRO_MODEL, REPRO_INPUTS = "model.tflite", "inputs.npz"
 
 EXIT_CANNOT_WRITE = 74
 EXIT_TIMED_OUT = 124
@@ -41,6 +44,11 @@ class Process:
     @property
     def succeeded(self) -> bool:
         return self.status.exit_code == 0 and self.events.last(End) is not None
+
+    @property
+    def delegate_applied(self) -> bool:
+        outcome = self.events.last(DelegateOutcome)
+        return outcome is not None and outcome.outcome == "applied"
 
     @property
     def timed_out(self) -> bool:
@@ -76,6 +84,12 @@ class PlannedJob(Struct, frozen=True):
     model_name: str
     model_sha256: str
     requested: str
+    workload: str = ""  # Names the stored summary and reference. Without one there is only a summary, by the hash.
+    tolerance: Tolerance = Tolerance()
+
+    @property
+    def workload_key(self) -> str:
+        return self.workload or self.model_sha256
 
 
 class JobRecord(Struct, frozen=True):
@@ -85,6 +99,11 @@ class JobRecord(Struct, frozen=True):
     options: dict[str, str] = {}
     candidates: tuple[Candidate, ...] = ()  # What `auto` considered.
     pushed_bytes: int = 0
+    timing: Timing | None = None
+    deviant: str | None = None  # Which later process did worse than the first, and so is kept as `timed`.
+    always_fp16: bool = False  # A retry in fp32 was wanted, and this accelerator has none.
+    bisection: Bisection | None = None
+    cut_short: Obstacle | None = None  # What ended the look at a wrong output.
 
 
 @dataclass(frozen=True)
@@ -93,3 +112,4 @@ class Job:
 
     record: JobRecord
     processes: dict[Role, Process] = field(default_factory=dict)
+    repro: dict[str, bytes] = field(default_factory=dict)  # Files for the vendor. Judging does not read them.

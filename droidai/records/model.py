@@ -11,7 +11,14 @@ class TensorInfo(Struct, frozen=True, omit_defaults=True):
     shape: tuple[int, ...]
     scale: float = 0.0  # 0: not quantised.
     zero_point: int = 0
-    ranked: bool = False  # Comes from sorting or selecting, where honest rounding can change the answer.
+    ranked: bool = False  # Comes from sorting, selecting or chance, where an honest answer can differ.
+    step: float = 0.0  # For a float that an op dequantised, the scale that it had.
+    alias: str = ""  # Its name in the signature.
+    dynamic_axes: tuple[int, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return self.alias or self.name
 
 
 class Op(Struct, frozen=True, omit_defaults=True):
@@ -39,3 +46,16 @@ class ModelSummary(Struct, frozen=True):
     outputs: tuple[TensorInfo, ...]
     fp16_weights: bool
     sparse_weights: bool
+    entry: int = 0  # The subgraph that is run.
+    signature: str | None = None  # Only where it has to be named to be run.
+
+    @property
+    def reachable_ops(self) -> tuple[Op, ...]:
+        """TFLite delegates every signature at load, but a result is about the one that ran."""
+        if self.signature is None:
+            return self.ops
+        reached, count = {self.entry}, 0
+        while count < len(reached):
+            count = len(reached)
+            reached.update([called for op in self.ops if op.subgraph in reached for called in op.calls])
+        return tuple(op for op in self.ops if op.subgraph in reached)

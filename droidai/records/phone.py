@@ -25,11 +25,22 @@ class NnapiDevice(Struct, frozen=True):
     feature_level: int
 
 
+class Cluster(Struct, frozen=True):
+    """Cores that share a clock."""
+
+    cpus: tuple[int, ...]
+    max_khz: int | None
+    limit_khz: int | None  # What the system allows just now.
+    khz: int | None
+
+
 class Health(Struct, frozen=True):
     temperature_c: float | None = None  # The hottest CPU, GPU or NPU sensor.
     thermal_status: int | None = None  # Android's scale, from 0 (none) to 6 (shutdown).
     battery_percent: int | None = None
     battery_temperature_c: float | None = None
+    screen_on: bool | None = None
+    clusters: tuple[Cluster, ...] = ()
 
 
 class Phone(Struct, frozen=True):

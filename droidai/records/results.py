@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from droidai.records.phone import Health
+
 SCHEMA = 1
 DEFAULT_MIN_ACCELERATED = 0.5
 
@@ -55,6 +57,11 @@ class DeviceInfo(Struct, frozen=True):
 class ModelInfo(Struct, frozen=True):
     name: str
     sha256: str
+    signature: str | None = None
+
+    @property
+    def title(self) -> str:
+        return self.name if self.signature is None else f"{self.name} [{self.signature}]"
 
 
 class OpResult(Struct, frozen=True):
@@ -64,6 +71,7 @@ class OpResult(Struct, frozen=True):
     ran_on: str | None  # None: the evidence does not say.
     reason: Reason | None  # Why it is not on the accelerator.
     compute: int
+    ms: float | None = None  # Measured, for an op that TFLite ran on the CPU.
 
 
 class Partition(Struct, frozen=True):
@@ -71,6 +79,7 @@ class Partition(Struct, frozen=True):
     subgraph: int
     count: int
     indices: tuple[int, ...]
+    ms: float | None = None
 
 
 class PlacementStep(Struct, frozen=True):
@@ -79,17 +88,60 @@ class PlacementStep(Struct, frozen=True):
     ops: tuple[str, ...] = ()
 
 
+OutputStatus = Literal["ok", "wrong", "unchecked"]
+
+
 class TensorCheck(Struct, frozen=True):
     name: str
-    status: Literal["ok", "wrong", "unchecked"]
+    status: OutputStatus
     problem: str | None = None
     cosine: float | None = None
     max_abs_error: float | None = None
+    relative_error: float | None = None
+    psnr_db: float | None = None
+    top_1: float | None = None
+    top_5: float | None = None
+    non_finite: int | None = None
+    all_zero: bool | None = None
+
+
+class OriginalCheck(Struct, frozen=True):
+    """The comparison with the float model that this one was quantised from."""
+
+    name: str
+    status: OutputStatus
+    tensors: tuple[TensorCheck, ...]
+
+
+class Culprit(Struct, frozen=True):
+    subgraph: int
+    index: int
+    type: str
+    runs: int
+    alone: bool  # It is wrong in a model of its own, too.
+    model: str  # These two reproduce it, and are relative to the run folder.
+    inputs: str
+
+
+Fp32Retry = Literal["cured", "still_wrong", "left_accelerator", "failed", "unavailable"]
 
 
 class OutputCheck(Struct, frozen=True):
-    status: Literal["ok", "wrong", "unchecked"] = "unchecked"
+    status: OutputStatus = "unchecked"
     tensors: tuple[TensorCheck, ...] = ()
+    reference: Literal["host", "phone"] | None = None
+    original: OriginalCheck | None = None
+    fp32_retry: Fp32Retry | None = None
+    culprit: Culprit | None = None
+
+
+class Period(Struct, frozen=True):
+    """One window of a sustained run."""
+
+    ended_s: float
+    inferences: int
+    p50: float
+    p90: float
 
 
 class Latency(Struct, frozen=True):
@@ -100,6 +152,38 @@ class Latency(Struct, frozen=True):
     load: float
     first: float
     cpu_p50: float | None
+    interval: tuple[float, float] | None = None
+    process_p50s: tuple[float, ...] = ()
+    process_loads: tuple[float, ...] = ()
+    speed_up: float | None = None
+    speed_up_interval: tuple[float, float] | None = None
+    slower_than_cpu: bool = False
+    load_cold: float | None = None
+    load_cached: float | None = None
+    throttled: bool = False
+    sustained: tuple[Period, ...] = ()
+
+
+class Conditions(Struct, frozen=True):
+    before: Health
+    after: Health
+    after_sustained: Health | None
+    waited_s: float
+    cpus: tuple[int, ...] | None
+
+
+class Fix(Struct, frozen=True):
+    """Ops of one type that are on the CPU, and what moving them would win."""
+
+    type: str
+    reason: Reason
+    subgraph: int
+    indices: tuple[int, ...]
+    splits_graph: bool
+    ops_gained: int
+    share_gained: float
+    cpu_ms: float | None
+    advice: str
 
 
 class Candidate(Struct, frozen=True):
@@ -128,6 +212,9 @@ class Result(Struct, frozen=True, kw_only=True):
     ops: tuple[OpResult, ...] = ()
     output: OutputCheck = OutputCheck()
     latency_ms: Latency | None = None
+    peak_memory_mb: float | None = None
+    conditions: Conditions | None = None
+    fixes: tuple[Fix, ...] = ()
     pushed_bytes: int = 0
 
 

@@ -2,21 +2,23 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
 
+from droidai.records.accuracy import Reference, Values
 from droidai.records.errors import UsageError, os_reason
 from droidai.records.evidence import Job, JobRecord, PlannedJob, Process, ProcessStatus, Role
-from droidai.records.model import ModelSummary
+from droidai.records.model import ModelSummary, TensorInfo
 
 FORMAT = 1
 _DEFAULT_PARENT = Path("droidai-runs")
 _TEXT_FILES = {"events_text": "events.jsonl", "stdout": "stdout.txt", "stderr": "stderr.txt", "logcat": "logcat.txt"}
+Command = Literal["run", "ops"]
 _Record = TypeVar("_Record")
 
 
@@ -25,6 +27,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     droidai: str
     created: str
     min_accelerated: float
+    command: Command = "run"
     jobs: tuple[PlannedJob, ...]
 
 
@@ -40,6 +43,18 @@ class _StoredProcess(Struct, frozen=True):
 class _StoredJob(Struct, frozen=True):
     job: JobRecord
     processes: dict[Role, _StoredProcess]
+
+
+class _StoredValues(Struct, frozen=True):
+    tensor: TensorInfo
+    size: int
+
+
+class _StoredReference(Struct, frozen=True):
+    outputs: tuple[_StoredValues, ...]
+    problem: str | None
+    original_name: str | None
+    original_outputs: tuple[_StoredValues, ...]
 
 
 class DamagedError(UsageError):
@@ -73,6 +88,10 @@ def log_file(job_id: str, role: Role, stream: str) -> str:
     return f"jobs/{job_id}/{role}/{_TEXT_FILES[stream]}"
 
 
+def repro_file(job_id: str, name: str) -> str:
+    return f"jobs/{job_id}/repro/{name}"
+
+
 class RunFolder:
     def __init__(self, path: Path, manifest: Manifest) -> None:
         self.path = path
@@ -84,8 +103,8 @@ class RunFolder:
         with writing(path):
             (path / "models").mkdir()
             (path / "jobs").mkdir()
-            for sha256, model in models.items():
-                (path / "models" / f"{sha256}.json").write_bytes(msgspec.json.encode(model))
+            for key, model in models.items():
+                (path / "models" / f"{key}.json").write_bytes(msgspec.json.encode(model))
             write_json(path / "run.json", manifest)
         return cls(path, manifest)
 
@@ -113,6 +132,9 @@ class RunFolder:
                     (draft / role / name).write_bytes(getattr(process, attribute).encode())
                 for index, output in enumerate(process.outputs):
                     (draft / role / f"output-{index}.bin").write_bytes(output)
+            for name, content in job.repro.items():
+                (draft / "repro").mkdir(exist_ok=True)
+                (draft / "repro" / name).write_bytes(content)
             stored = {
                 role: _StoredProcess(each.status, tuple(map(len, each.outputs))) for role, each in job.processes.items()
             }
@@ -127,8 +149,24 @@ class RunFolder:
         stored = read_json(folder / "job.json", _StoredJob)
         return Job(stored.job, {role: _load_process(folder / role, each) for role, each in stored.processes.items()})
 
-    def load_model(self, sha256: str) -> ModelSummary:
-        return read_json(self._child("models", f"{sha256}.json"), ModelSummary)
+    def load_model(self, key: str) -> ModelSummary:
+        return read_json(self._child("models", f"{key}.json"), ModelSummary)
+
+    def save_reference(self, key: str, reference: Reference) -> None:
+        folder = self.path / "models" / key
+        with writing(self.path):
+            folder.mkdir(exist_ok=True)
+            outputs = _save_values(folder, "output", reference.outputs)
+            originals = _save_values(folder, "original", reference.original_outputs)
+            stored = _StoredReference(outputs, reference.problem, reference.original_name, originals)
+            write_json(folder / "reference.json", stored)
+
+    def load_reference(self, key: str) -> Reference:
+        folder = self._child("models", key)
+        stored = read_json(folder / "reference.json", _StoredReference)
+        outputs = _load_values(folder, "output", stored.outputs)
+        originals = _load_values(folder, "original", stored.original_outputs)
+        return Reference(outputs, stored.problem, stored.original_name, originals)
 
     def _child(self, parent: str, name: str) -> Path:
         if Path(name).name != name or name == "..":
@@ -149,11 +187,27 @@ def _new_default_path() -> Path:
 
 def _load_process(folder: Path, stored: _StoredProcess) -> Process:
     texts = {attribute: _read(folder / name).decode(errors="replace") for attribute, name in _TEXT_FILES.items()}
-    outputs = tuple(_read(folder / f"output-{index}.bin") for index in range(len(stored.output_bytes)))
-    for index, (output, size) in enumerate(zip(outputs, stored.output_bytes, strict=True)):
-        if len(output) != size:
-            raise DamagedError(folder / f"output-{index}.bin", f"it has {len(output)} bytes, not {size}")
-    return Process(status=stored.status, outputs=outputs, **texts)
+    outputs = (_read_whole(folder / f"output-{index}.bin", size) for index, size in enumerate(stored.output_bytes))
+    return Process(status=stored.status, outputs=tuple(outputs), **texts)
+
+
+def _save_values(folder: Path, stem: str, tensors: Sequence[Values]) -> tuple[_StoredValues, ...]:
+    for index, values in enumerate(tensors):
+        (folder / f"{stem}-{index}.bin").write_bytes(values.raw)
+    return tuple(_StoredValues(values.tensor, len(values.raw)) for values in tensors)
+
+
+def _load_values(folder: Path, stem: str, stored: Sequence[_StoredValues]) -> tuple[Values, ...]:
+    return tuple(
+        Values(each.tensor, _read_whole(folder / f"{stem}-{index}.bin", each.size)) for index, each in enumerate(stored)
+    )
+
+
+def _read_whole(path: Path, size: int) -> bytes:
+    content = _read(path)
+    if len(content) != size:
+        raise DamagedError(path, f"it has {len(content)} bytes, not {size}")
+    return content
 
 
 def _read(path: Path) -> bytes:

@@ -1,4 +1,4 @@
-"""A run's results: one row each, then the causes and what to try."""
+"""A run's results: one row each, their timings, then the causes and what to try."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from droidai.records.results import CPU, Result
+from droidai.render.figures import NOTHING, factor, milliseconds, op_number, percent
 from droidai.render.findings import show_advice, show_finding, verdict_text
 from droidai.render.screen import SIMULATED_NOTE, Cell, Screen, phone_name, safe
+from droidai.render.timing import SPARE_TIMINGS, TIMING_HEADERS, show_costs, show_fixes, show_sustained, timing_row
 
-_SLOWER_BELOW = 0.9
-_NOTHING = "-"
+_HEADERS = ("DEVICE", "SOC", "ASKED", "RAN ON", "OPS", "COMPUTE", "PARTS", "P50 MS", "VS CPU", "OUTPUT", "VERDICT")
 _SPARE_COLUMNS = ("VS CPU", "PARTS", "SOC", "COMPUTE", "P50 MS", "OPS", "RAN ON")
 
 
@@ -18,21 +19,9 @@ def show_results(screen: Screen, results: Sequence[Result], every_op: bool = Fal
     judged = [result for result in results if result.verdict != "skipped"]
     several_models = len({result.model for result in results}) > 1
     if judged:
-        headers = [
-            "DEVICE",
-            "SOC",
-            "ASKED",
-            "RAN ON",
-            "OPS",
-            "COMPUTE",
-            "PARTS",
-            "P50 MS",
-            "VS CPU",
-            "OUTPUT",
-            "VERDICT",
-        ]
-        rows = [[result.model.name] * several_models + _row(result) for result in judged]
-        screen.table(["MODEL"] * several_models + headers, rows, spare=_SPARE_COLUMNS)
+        rows = [[result.model.title] * several_models + _row(result) for result in judged]
+        screen.table(["MODEL"] * several_models + list(_HEADERS), rows, spare=_SPARE_COLUMNS)
+    _show_timings(screen, judged, several_models)
     _show_skipped(screen, [result for result in results if result.verdict == "skipped"])
     if any(result.device.simulated for result in results):
         screen.line(SIMULATED_NOTE, style="dim")
@@ -41,13 +30,15 @@ def show_results(screen: Screen, results: Sequence[Result], every_op: bool = Fal
 
 
 def show_details(screen: Screen, result: Result, name_model: bool, every_op: bool = False) -> None:
+    latency, original = result.latency_ms, result.output.original
     route_was_chosen = result.requested == "neuron" and result.route
-    if not (
-        result.findings or result.candidates or route_was_chosen or _is_slower(result) or (every_op and result.ops)
+    timing_to_tell = latency and (latency.slower_than_cpu or latency.sustained)
+    if not any(
+        (result.findings, result.candidates, route_was_chosen, timing_to_tell, original, every_op and result.ops)
     ):
         return
     screen.line()
-    subject = ", ".join([_name(result), *[result.model.name] * name_model, result.requested])
+    subject = ", ".join([_name(result), *[result.model.title] * name_model, result.requested])
     screen.line(Text.assemble(safe(subject, "bold"), safe(f": {result.route}" if result.route else "")))
     worked = result.verdict in ("accelerated", "partial") and result.output.status != "wrong"
     for candidate in result.candidates:
@@ -55,26 +46,65 @@ def show_details(screen: Screen, result: Result, name_model: bool, every_op: boo
         screen.line(f"{fate} {candidate.delegate}: {candidate.outcome}", 2)
     for finding in result.findings:
         show_finding(screen, finding)
-    if _is_slower(result):
-        screen.line("Slower than the CPU alone.", 2)
+    if latency and latency.slower_than_cpu:
+        times = f"{milliseconds(latency.p50)} ms against {milliseconds(latency.cpu_p50)}"
+        screen.line(f"Slower than the CPU alone: {times}.", 2, "yellow")
+    if result.verdict == "partial" or every_op:
+        show_costs(screen, result)
     show_advice(screen, result.findings)
+    show_fixes(screen, result)
+    if original or every_op or result.output.status == "wrong":
+        _show_outputs(screen, result)
+    if latency and latency.sustained:
+        show_sustained(screen, latency)
     if every_op and result.ops:
         _show_ops(screen, result)
+
+
+def _show_timings(screen: Screen, results: Sequence[Result], several_models: bool) -> None:
+    rows = [
+        [
+            *[each.model.title] * several_models,
+            _name(each),
+            _asked(each),
+            *timing_row(each.latency_ms, each.peak_memory_mb),
+        ]
+        for each in results
+        if each.latency_ms and each.conditions
+    ]
+    if rows:
+        screen.line()
+        screen.table([*["MODEL"] * several_models, "DEVICE", "ASKED", *TIMING_HEADERS], rows, spare=SPARE_TIMINGS)
+
+
+def _show_outputs(screen: Screen, result: Result) -> None:
+    output = result.output
+    checks = [(f"{output.reference} CPU", check) for check in output.tensors]
+    checks += [(output.original.name, check) for check in output.original.tensors] if output.original else []
+    rows = []
+    for against, check in checks:
+        figures = (check.relative_error, check.max_abs_error, check.cosine, check.psnr_db, check.top_1, check.top_5)
+        shown = (NOTHING if figure is None else f"{figure:.4g}" for figure in figures)
+        rows.append([check.name, against, *shown, check.status])
+    if rows:
+        headers = ["OUTPUT", "AGAINST", "REL ERROR", "MAX ERROR", "COSINE", "PSNR DB", "TOP 1", "TOP 5", "STATUS"]
+        screen.table(headers, rows, indent=2, spare=("TOP 5", "PSNR DB", "TOP 1"))
 
 
 def _show_ops(screen: Screen, result: Result) -> None:
     total = max(sum(op.compute for op in result.ops), 1)
     rows = [
         [
-            f"{op.subgraph}:{op.index}" if op.subgraph else str(op.index),
+            op_number(op.subgraph, op.index),
             op.type,
             f"{op.compute / total:.1%}",
+            milliseconds(op.ms),
             op.ran_on or "?",
             op.reason or "",
         ]
         for op in result.ops
     ]
-    screen.table(["OP", "TYPE", "COMPUTE", "RAN ON", "WHY"], rows, indent=2)
+    screen.table(["OP", "TYPE", "COMPUTE", "CPU MS", "RAN ON", "WHY"], rows, indent=2)
 
 
 def _show_skipped(screen: Screen, skipped: Sequence[Result]) -> None:
@@ -87,46 +117,32 @@ def _show_skipped(screen: Screen, skipped: Sequence[Result]) -> None:
 
 
 def _row(result: Result) -> list[Cell]:
-    homes = dict.fromkeys(op.ran_on or "?" for op in result.ops if op.reason != "constant")
-    ran = result.verdict != "failed"
-    speed_up, share = _speed_up(result), result.accelerated_share
+    homes, latency, share = ran_on(result), result.latency_ms, result.accelerated_share
+    delegated = "?" if result.delegated_nodes is None else result.delegated_nodes
+    output = result.output.status if homes and result.verdict != "failed" else NOTHING
     return [
         _name(result),
         result.device.soc or "?",
-        result.requested
-        if result.requested != "auto" or result.delegate in (None, "auto")
-        else f"auto>{result.delegate}",
-        " + ".join(sorted(homes, key=lambda home: home == CPU)) or _NOTHING,
-        f"{'?' if result.delegated_nodes is None else result.delegated_nodes}/{result.total_nodes}"
-        if homes
-        else _NOTHING,
-        _NOTHING if share is None else _percent(share),
-        str(len(result.partitions)) if result.placement else _NOTHING,
-        f"{result.latency_ms.p50:.2f}" if result.latency_ms else _NOTHING,
-        f"{speed_up:.2g}x" if speed_up and speed_up < 1 else f"{speed_up:.1f}x" if speed_up else _NOTHING,
-        safe("WRONG", "red")
-        if result.output.status == "wrong"
-        else result.output.status
-        if ran and homes
-        else _NOTHING,
+        _asked(result),
+        homes or NOTHING,
+        f"{delegated}/{result.total_nodes}" if homes else NOTHING,
+        NOTHING if share is None else percent(share),
+        str(len(result.partitions)) if result.placement else NOTHING,
+        f"{milliseconds(latency.p50)}{' hot' * latency.throttled}" if latency else NOTHING,
+        factor(latency.speed_up) if latency and latency.speed_up else NOTHING,
+        safe("WRONG", "red") if result.output.status == "wrong" else output,
         verdict_text(result.verdict),
     ]
 
 
-def _percent(share: float) -> str:
-    """Rounding must not turn "nearly" into all or none."""
-    return ">99%" if 0.99 < share < 1 else "<1%" if 0 < share < 0.01 else f"{share:.0%}"
+def ran_on(result: Result) -> str:
+    homes = dict.fromkeys(op.ran_on or "?" for op in result.ops if op.reason != "constant")
+    return " + ".join(sorted(homes, key=lambda home: home == CPU))
 
 
-def _speed_up(result: Result) -> float | None:
-    latency = result.latency_ms
-    if result.device.simulated or not latency:  # A stand-in's speed against this computer's CPU means nothing.
-        return None
-    return latency.cpu_p50 / latency.p50 if latency.cpu_p50 and latency.p50 else None
-
-
-def _is_slower(result: Result) -> bool:
-    return result.verdict in ("accelerated", "partial") and (_speed_up(result) or 1) < _SLOWER_BELOW
+def _asked(result: Result) -> str:
+    chose = result.requested == "auto" and result.delegate not in (None, "auto")
+    return f"auto>{result.delegate}" if chose else result.requested
 
 
 def _name(result: Result) -> str:

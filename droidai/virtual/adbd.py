@@ -17,7 +17,7 @@ from typing import IO
 from droidai.virtual.transport import Stream, Transport
 from droidai.virtual.wiring import PhoneWiring
 
-_PHONE_PATH = re.compile(r"(?<![\w./-])(?=/(?:data|vendor|odm|system|system_ext)(?![\w.-]))")
+_PHONE_PATH = re.compile(r"(?<![\w./-])(?=/(?:data|vendor|odm|sys|system|system_ext)(?![\w.-]))")
 _SHELL_HEADER, _SYNC_HEADER = struct.Struct("<BI"), struct.Struct("<4sI")
 _STDIN, _STDOUT, _STDERR, _EXIT, _CLOSE_STDIN = range(5)
 _CHUNK_BYTES = 64 << 10

@@ -1,7 +1,11 @@
 """What a virtual phone says about itself, in the formats of Android's own tools."""
 
+import os
+from collections.abc import Callable
+from functools import partial
+
 from droidai.records.levels import HAL_OF_LEVEL
-from droidai.virtual.profile import Nnapi, Profile
+from droidai.virtual.profile import Handset, Nnapi, Profile
 
 _PACKAGE = "android.hardware.neuralnetworks"
 _RELEASES = {26: "8.0.0", 27: "8.1.0", 28: "9", 29: "10", 30: "11", 31: "12", 32: "12"}
@@ -31,17 +35,15 @@ def properties(name: str, profile: Profile, abi: str) -> dict[str, str]:
 def command_output(profile: Profile) -> dict[str, str]:
     """By the name of the command and its first argument."""
     phone = profile.phone
-    sensor = f"\tTemperature{{mValue={phone.temperature_c}, mType=0, mName=CPU0, mStatus={phone.thermal_status}}}\n"
-    readings = f"HAL Ready: true\nCurrent temperatures from HAL:\n{sensor}" if phone.thermal else "HAL Ready: false\n"
-    battery = f"  USB powered: true\n  level: {phone.battery_percent}\n  scale: 100\n  temperature: 291\n"
     drivers = _running_drivers(profile.nnapi)
     level = profile.nnapi.feature_level if profile.nnapi else 0
     hidl_versions = [hal for each, hal in HAL_OF_LEVEL.items() if each <= level <= _LAST_HIDL_LEVEL]
     aidl_drivers = drivers if level > _LAST_HIDL_LEVEL else []
     return {
         "getconf-PAGE_SIZE": f"{phone.page_size}\n",
-        "dumpsys-thermalservice": f"Thermal Status: {phone.thermal_status}\nCached temperatures:\n{readings}",
-        "dumpsys-battery": f"Current Battery Service state:\n{battery}",
+        **_readings("dumpsys-thermalservice", phone.thermal_status, partial(_thermal_dump, phone)),
+        **_readings("dumpsys-battery", phone.battery_percent, _battery_dump),
+        "dumpsys-power": f"Power Manager State:\n  mWakefulness={'Awake' if phone.screen_on else 'Asleep'}\n",
         "lshal": "".join(
             f"DM,FC Y {_PACKAGE}@{version}::IDevice/{name} 0/1 812 555\n"
             for version in hidl_versions
@@ -49,6 +51,39 @@ def command_output(profile: Profile) -> dict[str, str]:
         ),
         "service-list": f"Found {len(aidl_drivers)} services:\n"
         + "".join(f"{i}\t{_PACKAGE}.IDevice/{name}: [{_PACKAGE}.IDevice]\n" for i, name in enumerate(aidl_drivers)),
+    }
+
+
+def _readings(name: str, values: int | tuple[int, ...], dump: Callable[[int], str]) -> dict[str, str]:
+    """Each is given once, and the last from then on."""
+    *passing, lasting = (values,) if isinstance(values, int) else values
+    return {name: dump(lasting)} | {f"{name}.{number}": dump(value) for number, value in enumerate(passing)}
+
+
+def _thermal_dump(phone: Handset, status: int) -> str:
+    sensor = f"\tTemperature{{mValue={phone.temperature_c}, mType=0, mName=CPU0, mStatus={status}}}\n"
+    readings = f"HAL Ready: true\nCurrent temperatures from HAL:\n{sensor}" if phone.thermal else "HAL Ready: false\n"
+    return f"Thermal Status: {status}\nCached temperatures:\n{readings}"
+
+
+def _battery_dump(percent: int) -> str:
+    return (
+        f"Current Battery Service state:\n  USB powered: true\n  level: {percent}\n  scale: 100\n  temperature: 291\n"
+    )
+
+
+def cpu_files() -> dict[str, str]:
+    """This computer's cores, as a little cluster and a big one, so that pinning to them really works."""
+    cpus = sorted(os.sched_getaffinity(0))
+    clusters = {1_800_000: cpus[: len(cpus) // 2], 2_800_000: cpus[len(cpus) // 2 :]}
+    return {
+        f"sys/devices/system/cpu/cpufreq/policy{members[0]}/{name}": f"{value}\n"
+        for khz, members in clusters.items()
+        if members
+        for name, value in {
+            "related_cpus": " ".join(map(str, members)),
+            **dict.fromkeys(("cpuinfo_max_freq", "scaling_max_freq", "scaling_cur_freq"), khz),
+        }.items()
     }
 
 

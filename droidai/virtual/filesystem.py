@@ -27,6 +27,7 @@ def lay_out_phone(root: Path, name: str, profile: Profile, tflite: Path) -> Phon
         **{f"properties/{key}": value for key, value in answers.properties(name, profile, ABI).items()},
         **{f"answers/{key}": value for key, value in answers.command_output(profile).items()},
         **answers.vendor_files(profile),
+        **answers.cpu_files(),
         "dev/log": "",
     }
     for relative, text in contents.items():
@@ -98,8 +99,8 @@ def _settings(profile: Profile) -> dict[str, str]:
     }
     for table, accelerator in profile.accelerators.items():
         values = asdict(accelerator)
-        if table != "nnapi":
-            values["refuse_ops"] = tuple(f"{OP_CODES[op]}={op}" for op in accelerator.refuse_ops)
+        for key, ops in accelerator.op_lists.items():
+            values[key] = ops if table == "nnapi" else tuple(f"{OP_CODES[op]}={op}" for op in ops)
         for key, value in values.items():
             text = (
                 ",".join(value) if isinstance(value, tuple) else str(int(value) if isinstance(value, bool) else value)

@@ -1,6 +1,7 @@
 """A virtual phone's profile. docs/virtual-phones.md describes the format."""
 
 import codecs
+import itertools
 import re
 import tomllib
 from importlib.resources import files
@@ -15,12 +16,16 @@ from droidai.records.errors import UsageError, os_reason, suggest
 
 FORMAT = 1
 BUILT_IN = ("snapdragon", "no-nnapi", "dimensity", "old-hal", "int8-dsp", "crashing", "retail")
-_FAULTS = ("compile_fails", "execution_fails", "crash", "hang", "zeros", "nan")
-_NNAPI_FAULTS = (*_FAULTS, "driver_dies", "query_fails", "unreachable", "wrong_op:OP")
+_FAULTS = ("compile_fails", "execution_fails", "crash", "hang", "zeros", "nan", "wrong_op:OP")
+_NNAPI_FAULTS = (*_FAULTS, "driver_dies", "query_fails", "unreachable")
 _DELEGATE_FAULTS = (*_FAULTS, "breaks_probe")
 
 _Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_. /-]{0,63}\Z")]
 _DriverName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,39}\Z")]
+_Milliseconds = Annotated[int, Meta(ge=0, le=3_600_000)]
+_Status = Annotated[int, Meta(ge=0, le=6)]
+_Percent = Annotated[int, Meta(ge=0, le=100)]
+_READINGS = Meta(min_length=1, max_length=100)
 
 
 class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -29,9 +34,16 @@ class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 class Accelerator(_Table, frozen=True, kw_only=True):
     refuse_ops: tuple[str, ...] = ()
+    crash_ops: tuple[str, ...] = ()
     int8_only: bool = False
     fault: str = ""
-    delay_ms: Annotated[int, Meta(ge=0, le=3_600_000)] = 0
+    delay_ms: _Milliseconds = 0
+    compile_ms: _Milliseconds = 0
+
+    @property
+    def op_lists(self) -> dict[str, tuple[str, ...]]:
+        wrong_ops = tuple(self.fault.split(":", 1)[1:])
+        return {"refuse_ops": self.refuse_ops, "crash_ops": self.crash_ops, "wrong_ops": wrong_ops}
 
 
 class Nnapi(Accelerator, frozen=True, kw_only=True):
@@ -66,8 +78,9 @@ class Handset(_Table, frozen=True, kw_only=True):
     logcat: bool = True
     thermal: bool = True
     temperature_c: Annotated[float, Meta(ge=-30, le=140)] = 34.0
-    thermal_status: Annotated[int, Meta(ge=0, le=6)] = 0
-    battery_percent: Annotated[int, Meta(ge=0, le=100)] = 90
+    thermal_status: _Status | Annotated[tuple[_Status, ...], _READINGS] = 0
+    battery_percent: _Percent | Annotated[tuple[_Percent, ...], _READINGS] = 90
+    screen_on: bool = False
     page_size: Literal[4096, 16384] = 4096
     free_kb: Annotated[int, Meta(ge=0)] | None = None
     unplug_on: str | None = None
@@ -139,7 +152,7 @@ def _check_names(source: str, table: str, accelerator: Accelerator) -> None:
     faults = _NNAPI_FAULTS if table == "nnapi" else _DELEGATE_FAULTS
     if accelerator.fault and re.sub(r":.*", ":OP", accelerator.fault) not in faults:
         raise _bad(source, f"{table}.fault cannot be {accelerator.fault!r}", suggest(accelerator.fault, faults))
-    for op in (*accelerator.refuse_ops, *accelerator.fault.split(":", 1)[1:]):
+    for op in itertools.chain(*accelerator.op_lists.values()):
         if op not in OP_CODES:
             raise _bad(source, f"{table} names {op!r}, which is no TFLite op", suggest(op, OP_CODES))
 

@@ -1,23 +1,18 @@
 """`--delegate auto`: tries what the phone offers, in order, until one accelerator runs the whole model rightly."""
 
-from msgspec.structs import replace
-
 from droidai.delegates.base import Launch, Request, Site, UnavailableError, on_cpu_instead
 from droidai.delegates.requests import AUTO, BACKENDS
-from droidai.judge.verdict import judge
-from droidai.records.evidence import Job
+from droidai.judge.merit import merit
 from droidai.records.results import Candidate, Result
-from droidai.workflows.job import Bench
-from droidai.workflows.ledger import Task
+from droidai.workflows.bench import Bench
+from droidai.workflows.task import Task
+from droidai.workflows.trial import Trial, run_trial
 
-_VERDICT_RANK = {"accelerated": 3, "partial": 2, "cpu_fallback": 1}
 
-
-def run_best(bench: Bench, task: Task) -> Job:
-    payload, requests = task.payload, task.wish.requests
+def best_trial(bench: Bench, task: Task) -> Trial:
     outcomes: dict[str, str] = {}
-    tried: dict[str, tuple[Job, Result]] = {}
-    for request in requests:
+    tried: dict[str, tuple[Trial, Result]] = {}
+    for request in task.wish.requests:
         if any(_is_ideal(result) for _, result in tried.values()):
             outcomes[request.text] = "Not tried, as an earlier one took the whole model."
             continue
@@ -26,21 +21,18 @@ def run_best(bench: Bench, task: Task) -> Job:
         except UnavailableError as error:
             outcomes[request.text] = error.obstacle.message
             continue
-        job = bench.run(payload, request, launch)
+        trial = run_trial(bench, task, request, launch)
         if bench.visit.error:
-            return job
-        result = judge(task.planned, payload.model.summary, job)
-        tried[request.text] = job, result
+            return trial
+        result = trial.dossier.trial_result
+        tried[request.text] = trial, result
         outcomes[request.text] = _outcome(result)
 
-    chosen = max(tried, key=lambda text: _merit(tried[text][1]), default=None)
-    if chosen:
-        job, pushed = tried[chosen][0], sum(each.record.pushed_bytes for each, _ in tried.values())
-    else:
-        job = bench.run(payload, requests[0], on_cpu_instead(AUTO, "The phone offers no accelerator to try."))
-        pushed = job.record.pushed_bytes
-    candidates = tuple(Candidate(text, text == chosen, outcome) for text, outcome in outcomes.items())
-    return Job(replace(job.record, candidates=candidates, pushed_bytes=pushed), job.processes)
+    chosen = max(tried, key=lambda text: merit(tried[text][1]), default=None)
+    nothing = on_cpu_instead(AUTO, "The phone offers no accelerator to try.")
+    trial = tried[chosen][0] if chosen else run_trial(bench, task, task.wish.requests[0], nothing)
+    trial.dossier.note(candidates=tuple(Candidate(text, text == chosen, told) for text, told in outcomes.items()))
+    return trial
 
 
 def _offered(request: Request, site: Site) -> Launch:
@@ -56,11 +48,6 @@ def _offered(request: Request, site: Site) -> Launch:
 
 def _is_ideal(result: Result) -> bool:
     return result.verdict == "accelerated" and result.output.status != "wrong"
-
-
-def _merit(result: Result) -> tuple[int, float, bool]:
-    rank = 0 if result.output.status == "wrong" else _VERDICT_RANK.get(result.verdict, 0)
-    return rank, result.accelerated_share or 0, result.verdict != "unknown"
 
 
 def _outcome(result: Result) -> str:

@@ -1,21 +1,22 @@
 """Chooses what `doctor` tries on a phone."""
 
-from pathlib import Path
-
 from droidai.delegates import armnn, neuron
 from droidai.delegates.base import Request
 from droidai.delegates.requests import Wish
 from droidai.judge.doctor import DTYPES, model_name
+from droidai.model.host import Host
 from droidai.model.samples import tiny_model
 from droidai.records.levels import FIRST_API_WITH_DEVICES
 from droidai.records.phone import Phone
 from droidai.toolchain.shelf import Shelf
+from droidai.workflows.feed import Feed, prepare
+from droidai.workflows.payload import Payload
 
 
-def write_tiny_models(folder: Path) -> list[Path]:
+def tiny_payloads(host: Host) -> list[Payload]:
     for dtype in DTYPES:
-        (folder / model_name(dtype)).write_bytes(tiny_model(dtype))
-    return [folder / model_name(dtype) for dtype in DTYPES]
+        (host.scratch / model_name(dtype)).write_bytes(tiny_model(dtype))
+    return [payload for dtype in DTYPES for payload in prepare(host.scratch / model_name(dtype), Feed(), host)]
 
 
 def accelerators_of(phone: Phone, sdk: Shelf) -> list[Wish]:

@@ -28,7 +28,7 @@ from droidai.records.run_folder import check_unused, reserve, writing
 from droidai.records.watch_folder import LOGCAT, OUTPUT, Watched, save_watched
 from droidai.toolchain.runtime import Runtime
 from droidai.toolchain.shelf import Shelf
-from droidai.workflows.payload import LibraryBundler
+from droidai.workflows.libraries import LibraryBundler
 from droidai.workflows.rack import Rack
 from droidai.workflows.visit import Arrival, Visit
 

@@ -3,7 +3,7 @@ import pytest
 from droidai.device.describe import parse_description
 from droidai.device.hal import hal_services
 from droidai.device.health import read_health
-from droidai.records.phone import HalService, Health
+from droidai.records.phone import Cluster, HalService, Health
 from tests.support import shared
 
 NN = "android.hardware.neuralnetworks"
@@ -81,8 +81,21 @@ Current temperatures from HAL:
 """
     battery = "  level: 40\n  scale: 50\n  temperature: 312\n"
 
-    assert read_health(thermal, battery) == Health(47.2, 2, 80, 31.2)
-    assert read_health("Thermal Status: 0\nHAL Ready: false\n", f"  (UPDATES STOPPED)\n{battery}") == Health()
+    by_hand = {"thermal": "Thermal Status: 0\nHAL Ready: false\n", "battery": f"  (UPDATES STOPPED)\n{battery}"}
+
+    assert read_health({"thermal": thermal, "battery": battery}) == Health(47.2, 2, 80, 31.2)
+    assert read_health(by_hand) == Health()
+
+
+@pytest.mark.parametrize(
+    ("power", "screen_on"),
+    [("  mWakefulness=Dozing\n", False), ("  mWakefulnessChanging=false\n  getWakefulnessLocked()=Awake\n", True)],
+)
+def test_screen_and_clocks(power, screen_on):
+    health = read_health({"power": power, "clusters": "\n7;3000;2000;;\n0 1 2;1800;1800;300;\n;;;;\n"})
+
+    assert health.screen_on is screen_on
+    assert health.clusters == (Cluster((0, 1, 2), 1800, 1800, 300), Cluster((7,), 3000, 2000, None))
 
 
 def dump(name):
@@ -96,5 +109,5 @@ def test_real_dumps():
     assert [each.version for each in emulator if each.transport == "hidl" and each.running] == ["1.3"] * 5
     assert sum(each.transport == "aidl" for each in emulator) == 3
     assert [each.name for each in mediatek] == ["mtk-dsp_shim", "mtk-mdla_shim", "mtk-neuron_shim"]
-    assert read_health(dump("thermalservice-sdhms"), "").temperature_c == 24
-    assert read_health(dump("thermalservice-shield-tv-cached-only"), "") == Health(thermal_status=0)
+    assert read_health({"thermal": dump("thermalservice-sdhms")}).temperature_c == 24
+    assert read_health({"thermal": dump("thermalservice-shield-tv-cached-only")}) == Health(thermal_status=0)

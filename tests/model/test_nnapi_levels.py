@@ -11,8 +11,8 @@ from droidai.records.levels import HAL_OF_LEVEL
 from droidai.records.progress import Progress
 from droidai.toolchain.elf import read_library
 from droidai.virtual.requirements import ABI
-from droidai.workflows.payload import LibraryBundler, Payload
-from tests.support import nnapi_profile, shared
+from droidai.workflows.libraries import LibraryBundler
+from tests.support import nnapi_profile, payload_of, shared
 
 
 def every_op():
@@ -42,7 +42,7 @@ def probe(rack, payload):
 @pytest.mark.parametrize("level", HAL_OF_LEVEL)
 def test_every_op_of_the_catalogue(attach, save, tmp_path, level):
     content, names = every_op()
-    payload = Payload.prepare(save(content), None, tmp_path)
+    payload = payload_of(save(content), tmp_path)
     # On Android 10 TFLite builds HARD_SWISH from older ops, so that validation alone decides.
     rack = attach(nnapi_profile(level, 29 if level <= 29 else 34, "accept_all = true"))
 
@@ -57,7 +57,7 @@ def test_every_op_of_the_catalogue(attach, save, tmp_path, level):
 @pytest.mark.parametrize("level", [27, 28, 29, 30])
 @pytest.mark.parametrize("name", ["hand_recrop", "face_landmark", "face_detection_full_range_sparse"])
 def test_real_models(attach, tmp_path, name, level):
-    payload = Payload.prepare(shared(f"models/{name}.tflite"), None, tmp_path)
+    payload = payload_of(shared(f"models/{name}.tflite"), tmp_path)
     rack = attach(nnapi_profile(level, extra="accept_all = true"))
 
     accepted = set(probe(rack, payload).last(Accepted).nodes)

@@ -60,6 +60,7 @@ EXPORT Delegate *tflite_plugin_create_delegate(const char **keys, const char **v
     return stand_in_create((Vendor){
         .table = "armnn",
         .kernel_name = "TfLiteArmNnDelegate",
+        .fp16 = list_has("1,true", plugin_option(keys, values, count, "reduce-fp32-to-fp16")),
         .hides_partitioning = true,
         .on_refusal = pass_to_next_backend,
     });

@@ -25,7 +25,14 @@ EXPORT NeuronOptions TfLiteNeuronDelegateOptionsDefault(void) {
 EXPORT Delegate *TfLiteNeuronDelegateCreate(const NeuronOptions *options) {
     if (!setting_number("neuron", "adapter")) return create_over_nnapi(options);
     tflite_log("INFO", "NeuronApi version: 7.2.3");
-    return stand_in_create((Vendor){.table = "neuron", .kernel_name = KERNEL_NAME, .on_refusal = log_refusal});
+    return stand_in_create((Vendor){
+        .table = "neuron",
+        .kernel_name = KERNEL_NAME,
+        .fp16 = options->allow_fp16,
+        .cache_folder = options->cache_dir,
+        .model_token = options->model_token,
+        .on_refusal = log_refusal,
+    });
 }
 
 EXPORT void TfLiteNeuronDelegateDelete(Delegate *delegate) {

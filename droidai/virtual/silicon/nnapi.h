@@ -7,7 +7,7 @@
 
 enum { NO_ERROR = 0, BAD_DATA = 4, OP_FAILED = 5, UNMAPPABLE = 7, DEAD_OBJECT = 14 };
 enum { DEVICE_CPU = 2, DEVICE_ACCELERATOR = 4 };
-enum { MAX_RANK = 8, MAX_DEVICES = 8, RUNTIME_LEVEL = 1000008 };
+enum { MAX_RANK = 8, MAX_DEVICES = 8, TOKEN_SIZE = 32, RUNTIME_LEVEL = 1000008 };
 
 typedef enum {
     FLOAT32 = 0,
@@ -55,6 +55,7 @@ typedef struct {
     const Device *candidates[MAX_DEVICES], **placement;
     uint32_t candidate_count;
     bool may_fall_back;
+    char cache_folder[PATH_SIZE], token[2 * TOKEN_SIZE + 1];
 } Compilation;
 
 typedef struct {

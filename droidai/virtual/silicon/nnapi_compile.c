@@ -115,6 +115,7 @@ EXPORT int ANeuralNetworksCompilation_finish(Compilation *compilation) {
     if (!uses_several)
         PLAN_LOG("ModelBuilder::partitionTheWork: only one best device: %d = %s", chosen, log_name(last));
     if (uses_driver && has_fault("nnapi", "compile_fails")) return fail_or_fall_back(compilation);
+    if (uses_driver) begin_compilation("nnapi", compilation->cache_folder, compilation->token);
     uses_several ? log_compound_plan(compilation) : log_simple_plan(last);
     return NO_ERROR;
 }
@@ -124,7 +125,7 @@ EXPORT void ANeuralNetworksCompilation_free(Compilation *compilation) {
     free(compilation);
 }
 
-// The hints change nothing here, so they are written down for tests to see that they arrived.
+// The hints are written down for tests to see that they arrived.
 EXPORT int ANeuralNetworksCompilation_setPreference(Compilation *compilation, int32_t preference) {
     logcat('D', "virtual-nnapi", "preference %d", preference);
     return compilation && preference >= 0 && preference <= 2 ? NO_ERROR : BAD_DATA;
@@ -132,7 +133,10 @@ EXPORT int ANeuralNetworksCompilation_setPreference(Compilation *compilation, in
 
 EXPORT int ANeuralNetworksCompilation_setCaching(Compilation *compilation, const char *folder, const uint8_t *token) {
     logcat('D', "virtual-nnapi", "caching in %s", folder);
-    return compilation && token ? NO_ERROR : BAD_DATA;
+    if (!compilation || !token) return BAD_DATA;
+    snprintf(compilation->cache_folder, PATH_SIZE, "%s", folder);
+    for (int i = 0; i < TOKEN_SIZE; i++) snprintf(&compilation->token[2 * i], 3, "%02x", token[i]);
+    return NO_ERROR;
 }
 
 EXPORT int ANeuralNetworksCompilation_setPriority(Compilation *compilation, int priority) {

@@ -62,9 +62,10 @@ static bool uses_driver(const Compilation *compilation) {
 }
 
 static void miscompute(Operand *result, const Operation *operation) {
-    const char *fault = setting("nnapi", "fault");
-    bool zeros = strcmp(fault, "zeros") == 0, nan = strcmp(fault, "nan") == 0;
-    bool wrong = strncmp(fault, "wrong_op:", 9) == 0 && strcmp(fault + 9, operation_name(operation->type)) == 0;
+    const char *name = operation_name(operation->type);
+    if (list_has(setting("nnapi", "crash_ops"), name)) crash();
+    bool zeros = has_fault("nnapi", "zeros"), nan = has_fault("nnapi", "nan");
+    bool wrong = list_has(setting("nnapi", "wrong_ops"), name);
     for (size_t i = 0; (zeros || nan || wrong) && i < result->count; i++) {
         result->values[i] = zeros ? 0 : nan ? NAN : 0.5f - result->values[i];
     }
@@ -91,7 +92,7 @@ static int run_model(Execution *execution, bool on_driver) {
 
 EXPORT int ANeuralNetworksExecution_compute(Execution *execution) {
     if (!uses_driver(execution->compilation)) return run_model(execution, false);
-    begin_inference("nnapi");
+    begin_inference("nnapi", execution->compilation);
     bool died = has_fault("nnapi", "driver_dies");
     if (!died && !has_fault("nnapi", "execution_fails")) return run_model(execution, true);
 

@@ -94,9 +94,27 @@ void crash(void) {
     abort();
 }
 
-void begin_inference(const char *table) {
+static void wait_for(const char *table, const char *key) {
+    long ms = setting_number(table, key);
+    if (ms) nanosleep(&(struct timespec){ms / 1000, ms % 1000 * 1000000}, NULL);
+}
+
+void begin_compilation(const char *table, const char *cache_folder, const char *token) {
+    static bool compiled;
+    if (compiled) return;
+    compiled = true;
+    char path[PATH_SIZE] = "";
+    if (cache_folder && *cache_folder) snprintf(path, sizeof path, "%s/%s.compiled", cache_folder, token);
+    if (access(path, F_OK) == 0) return;
+    wait_for(table, "compile_ms");
+    FILE *cache = fopen(path, "we");
+    if (cache) fclose(cache);
+}
+
+void begin_inference(const char *table, const void *partition) {
+    static const void *first;
     if (has_fault(table, "crash")) crash();
     while (has_fault(table, "hang")) pause();
-    long delay_ms = setting_number(table, "delay_ms");
-    if (delay_ms) nanosleep(&(struct timespec){delay_ms / 1000, delay_ms % 1000 * 1000000}, NULL);
+    if (!first) first = partition;
+    if (partition == first) wait_for(table, "delay_ms");
 }

@@ -23,6 +23,8 @@ void logcat(char priority, const char *tag, const char *format, ...) FORMAT_AT(3
 // To stderr, which the TFLite shim copies to logcat.
 void tflite_log(const char *severity, const char *format, ...) FORMAT_AT(2);
 
-// Applies a table's delay_ms and its crash and hang faults.
-void begin_inference(const char *table);
+// Applies a table's compile_ms, unless the cache folder has seen this token. The folder may be NULL.
+void begin_compilation(const char *table, const char *cache_folder, const char *token);
+// Applies a table's crash and hang faults, and its delay_ms once per inference: in whichever partition ran first.
+void begin_inference(const char *table, const void *partition);
 _Noreturn void crash(void);

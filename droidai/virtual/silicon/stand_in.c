@@ -6,7 +6,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BUILTIN_DEQUANTIZE = 6, BUILTIN_CUSTOM = 32, BUILTIN_DENSIFY = 124, TYPE_FLOAT32 = 1, TYPE_FLOAT16 = 10 };
+#ifdef __x86_64__
+#include <cpuid.h>
+#else
+#include <asm/hwcap.h>
+#include <sys/auxv.h>
+#endif
+
+enum { BUILTIN_DEQUANTIZE = 6, BUILTIN_CUSTOM = 32, BUILTIN_DENSIFY = 124 };
+enum { TYPE_FLOAT32 = 1, TYPE_FLOAT16 = 10, NAME_SIZE = 64, XNNPACK_FORCE_FP16 = 4 };
+
+// As in the one release that virtual phones use.
+typedef struct {
+    int32_t threads;
+    uint32_t runtime_flags, flags;
+} XnnpackOptions;
 
 // The runner makes one delegate per process, so one set of state serves.
 static Vendor vendor;
@@ -35,21 +49,52 @@ static int type_at(Context *context, int index) {
     return ((int (*)(Tensor *))tflite_symbol("TfLiteTensorType"))(tensor_at(context, index));
 }
 
+// The profile lists ops as CODE=NAME, so that no table of op names is needed here.
+static bool lists_op(const char *key, int builtin_code, char name[NAME_SIZE]) {
+    int code, consumed;
+    for (const char *at = setting(vendor.table, key); sscanf(at, "%d=%63[^,]%n", &code, name, &consumed) == 2;
+         at += consumed + (at[consumed] == ',')) {
+        if (code == builtin_code) return true;
+    }
+    return false;
+}
+
+static bool holds_listed_op(Context *context, const Node *kernel, const char *key) {
+    const IntArray *nodes = ((const Partition *)kernel->builtin_data)->nodes;
+    for (int i = 0; *setting(vendor.table, key) && i < nodes->size; i++) {
+        Node *node;
+        Registration *registration;
+        char name[NAME_SIZE];
+        real_get_node(context, nodes->data[i], &node, &registration);
+        if (lists_op(key, registration->builtin_code, name)) return true;
+    }
+    return false;
+}
+
 static int prepare_kernel(Context *context, Node *node) {
+    begin_compilation(vendor.table, vendor.cache_folder, vendor.model_token);
     return has_fault(vendor.table, "compile_fails") ? STATUS_ERROR : inner_kernel_prepare(context, node);
 }
 
+// Flipping the top bit gives a float the other sign, and moves a quantised value by half its range.
+static void spoil(Tensor *output, bool zeros, bool nan) {
+    uint8_t *bytes = ((void *(*)(Tensor *))tflite_symbol("TfLiteTensorData"))(output);
+    size_t size = bytes ? ((size_t (*)(Tensor *))tflite_symbol("TfLiteTensorByteSize"))(output) : 0;
+    size_t width = ((int (*)(Tensor *))tflite_symbol("TfLiteTensorType"))(output) == TYPE_FLOAT32 ? sizeof(float) : 1;
+    for (size_t top = width - 1; top < size; top += width) bytes[top] ^= 0x80;
+    if (size && (zeros || nan)) memset(bytes, nan ? 0xff : 0, size);  // A float with every bit set is a NaN.
+}
+
+// XNNPACK runs a partition as a whole, so a wrong op spoils all that its partition gives out.
 static int invoke_kernel(Context *context, Node *node) {
-    begin_inference(vendor.table);
+    begin_inference(vendor.table, node);
+    if (holds_listed_op(context, node, "crash_ops")) crash();
     if (has_fault(vendor.table, "execution_fails")) return STATUS_ERROR;
     int status = inner_invoke(context, node);
-    bool nan = has_fault(vendor.table, "nan");
-    for (int i = 0; (nan || has_fault(vendor.table, "zeros")) && i < node->outputs->size; i++) {
-        Tensor *output = tensor_at(context, node->outputs->data[i]);
-        void *data = ((void *(*)(Tensor *))tflite_symbol("TfLiteTensorData"))(output);
-        // A float with every bit set is a NaN.
-        if (data) memset(data, nan ? 0xff : 0, ((size_t (*)(Tensor *))tflite_symbol("TfLiteTensorByteSize"))(output));
-    }
+    bool zeros = has_fault(vendor.table, "zeros"), nan = has_fault(vendor.table, "nan");
+    bool spoilt = zeros || nan || holds_listed_op(context, node, "wrong_ops");
+    for (int i = 0; spoilt && i < node->outputs->size; i++)
+        spoil(tensor_at(context, node->outputs->data[i]), zeros, nan);
     return status;
 }
 
@@ -99,17 +144,13 @@ static int prepare_inner(Context *context, Delegate *delegate, ReplaceFunction r
     return status;
 }
 
-// The profile lists refusals as CODE=NAME, so that no table of op names is needed here.
 static bool is_refused(Context *context, int index) {
     Node *node;
     Registration *registration;
     real_get_node(context, index, &node, &registration);
-    int code, consumed;
-    char name[64];
-    for (const char *at = setting(vendor.table, "refuse_ops"); sscanf(at, "%d=%63[^,]%n", &code, name, &consumed) == 2;
-         at += consumed + (at[consumed] == ',')) {
-        if (code == registration->builtin_code) return !vendor.on_refusal || !vendor.on_refusal(context, code, name);
-    }
+    int code = registration->builtin_code;
+    char name[NAME_SIZE];
+    if (lists_op("refuse_ops", code, name)) return !vendor.on_refusal || !vendor.on_refusal(context, code, name);
     bool quantised_only = vendor.quantised_only || setting_number(vendor.table, "int8_only");
     return quantised_only && type_at(context, node->outputs->data[0]) == TYPE_FLOAT32;
 }
@@ -154,9 +195,22 @@ static int prepare_stand_in(Context *context, Delegate *delegate) {
     return status;
 }
 
+static bool computes_in_fp16(void) {
+#ifdef __x86_64__
+    unsigned eax, ebx, ecx, edx;
+    return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && ebx & bit_AVX2;
+#else
+    return getauxval(AT_HWCAP) & HWCAP_ASIMDHP;
+#endif
+}
+
 Delegate *stand_in_create(Vendor description) {
     vendor = description;
     DelegateOptions options = ((DelegateOptions (*)(void))tflite_symbol("TfLiteXNNPackDelegateOptionsDefault"))();
+    XnnpackOptions leading;
+    memcpy(&leading, &options, sizeof leading);
+    if (vendor.fp16 && computes_in_fp16()) leading.flags |= XNNPACK_FORCE_FP16;
+    memcpy(&options, &leading, sizeof leading);
     Delegate *delegate = ((Delegate * (*)(void *)) tflite_symbol("TfLiteXNNPackDelegateCreate"))(&options);
     inner_prepare = delegate->prepare;
     delegate->prepare = prepare_stand_in;

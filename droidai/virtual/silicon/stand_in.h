@@ -9,8 +9,10 @@ typedef struct {
     const char *kernel_name;  // The real delegate's.
     int max_partitions;       // 0: no limit.
     bool quantised_only;
-    bool hides_partitioning;  // Makes no preview, like Arm NN.
-    bool (*start)(void);      // Optional. False fails the delegate as it is applied.
+    bool fp16;
+    const char *cache_folder, *model_token;  // Optional.
+    bool hides_partitioning;                 // Makes no preview, like Arm NN.
+    bool (*start)(void);                     // Optional. False fails the delegate as it is applied.
     // Optional. Told of each op that the profile refuses; true takes it all the same.
     bool (*on_refusal)(Context *context, int builtin_code, const char *op_name);
     void (*on_partitioned)(Context *context, int taken, int total, int partitions);  // Optional.

@@ -8,7 +8,7 @@
 
 #include "phone.h"
 
-enum { LOG_POLL_US = 5000 };
+enum { LOG_POLL_US = 5000, MOST_PASSING_ANSWERS = 100 };
 
 static const char *flag_value(int argc, char **argv, const char *flag, const char *fallback) {
     for (int i = 1; i + 1 < argc; i++) {
@@ -71,12 +71,26 @@ static int follow_log(int argc, char **argv) {
     return 1;
 }
 
+// PATH.0, PATH.1 and so on are each given once, before the lasting answer.
+static FILE *take_passing_answer(const char *path) {
+    char numbered[PATH_SIZE + 16];
+    for (int number = 0; number < MOST_PASSING_ANSWERS; number++) {
+        snprintf(numbered, sizeof numbered, "%s.%d", path, number);
+        FILE *file = fopen(numbered, "r");
+        if (!file) continue;
+        unlink(numbered);
+        return file;
+    }
+    return NULL;
+}
+
 // dumpsys, lshal, service and getconf print what the profile prepared.
 static int print_prepared(const char *tool, const char *topic) {
     char name[PROPERTY_SIZE], path[PATH_SIZE];
     snprintf(name, sizeof name, "%s%s%s", tool, topic ? "-" : "", topic ? topic : "");
     phone_path(path, "answers", name);
-    FILE *file = fopen(path, "r");
+    FILE *file = take_passing_answer(path);
+    if (!file) file = fopen(path, "r");
     if (!file) {
         fprintf(stderr, "Can't find service: %s\n", topic ? topic : tool);
         return 1;

@@ -1,0 +1,100 @@
+"""How fast a run was."""
+
+import statistics
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from droidai.judge.case import Case
+from droidai.judge.conditions import throttling
+from droidai.judge.statistics import interval
+from droidai.records.events import Window
+from droidai.records.results import Latency, Period
+from droidai.records.timing import Round, Side, Timing, read_round
+
+_NS_PER_MS = 1e6
+
+
+def latency(case: Case) -> Latency | None:
+    timing = case.job.record.timing
+    rounds, cpu_rounds = _rounds(case, "requested"), _rounds(case, "cpu")
+    if not rounds:
+        return None
+    summary = summarise_rounds(rounds, cpu_rounds)
+    if not timing:
+        return summary
+    return replace(
+        _with_speed_up(summary, timing),
+        load_cold=timing.cold_load_ns and as_ms(timing.cold_load_ns),
+        load_cached=timing.cached_load_ns and as_ms(timing.cached_load_ns),
+        throttled=throttling(timing) is not None,
+        sustained=_periods(case),
+    )
+
+
+def summarise_rounds(rounds: Sequence[Round], cpu_rounds: Sequence[Round] = ()) -> Latency:
+    samples = _pooled(rounds)
+    p50, p90, p99 = np.percentile(samples, (50, 90, 99))
+    medians = [statistics.median(each.samples_ns) for each in rounds]
+    bounds = interval(p50, medians)
+    return Latency(
+        p50=as_ms(p50),
+        p90=as_ms(p90),
+        p99=as_ms(p99),
+        samples=len(samples),
+        load=as_ms(statistics.median(each.load_ns for each in rounds)),
+        first=as_ms(statistics.median(each.first_ns for each in rounds)),
+        cpu_p50=as_ms(statistics.median(_pooled(cpu_rounds))) if cpu_rounds else None,
+        interval=bounds and (as_ms(bounds[0]), as_ms(bounds[1])),
+        process_p50s=tuple(map(as_ms, medians)),
+        process_loads=tuple(as_ms(each.load_ns) for each in rounds),
+    )
+
+
+def peak_memory_mb(case: Case) -> float | None:
+    peaks = [each.peak_kb for each in _rounds(case, "requested") if each.peak_kb]
+    return round(max(peaks) * 1024 / 1e6, 1) if peaks else None
+
+
+def as_ms(ns: float) -> float:
+    return round(float(ns) / _NS_PER_MS, 6)
+
+
+def _rounds(case: Case, side: Side) -> list[Round]:
+    """The timed processes, or else the trial's one."""
+    if not case.timed.succeeded:
+        return []
+    if timing := case.job.record.timing:
+        return [each for each in timing.rounds if each.side == side and each.samples_ns]
+    process = case.job.processes.get("cpu" if side == "cpu" else "timed")
+    trial = read_round(side, process.events) if process and process.succeeded else None
+    return [trial] if trial else []
+
+
+def _pooled(rounds: Sequence[Round]) -> list[int]:
+    return [sample for each in rounds for sample in each.samples_ns]
+
+
+def _with_speed_up(summary: Latency, timing: Timing) -> Latency:
+    if not summary.cpu_p50 or not summary.p50:
+        return summary
+    speed_up = summary.cpu_p50 / summary.p50
+    # Each process is set against the CPU's that ran next to it, so a drift of the phone cancels out.
+    on_cpu = [as_ms(statistics.median(each.samples_ns)) for each in timing.rounds if each.side == "cpu"]
+    bounds = interval(speed_up, [cpu / own for cpu, own in zip(on_cpu, summary.process_p50s, strict=False) if own])
+    return replace(
+        summary,
+        speed_up=round(speed_up, 4),
+        speed_up_interval=bounds and (round(bounds[0], 4), round(bounds[1], 4)),
+        slower_than_cpu=bounds is not None and bounds[1] < 1,
+    )
+
+
+def _periods(case: Case) -> tuple[Period, ...]:
+    process = case.job.processes.get("sustained")
+    return tuple(
+        Period(round(window.ended_ns / 1e9, 3), window.count, *map(as_ms, np.percentile(window.ns, (50, 90))))
+        for window in (process.events.all(Window) if process else ())
+        if window.ns
+    )

@@ -1,0 +1,165 @@
+"""Whether a run's outputs are right, and what is known about why not."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from droidai.judge.case import Case
+from droidai.judge.placement import read_placement
+from droidai.model.compare import QUANTISATION_LIMIT, compare, is_negligible
+from droidai.records.accuracy import Values
+from droidai.records.events import Output
+from droidai.records.evidence import REPRO_INPUTS, REPRO_MODEL, Job, Process
+from droidai.records.model import ModelSummary
+from droidai.records.results import (
+    Culprit,
+    Finding,
+    Fp32Retry,
+    OriginalCheck,
+    OutputCheck,
+    OutputStatus,
+    TensorCheck,
+)
+from droidai.records.run_folder import repro_file
+
+_MOST_NAMED = 4
+_AFTER_RETRY: dict[Fp32Retry, tuple[str, str | None]] = {
+    "cured": (
+        "In fp32 the output is right, so fp16's range or precision is the cause.",
+        "Switch fp16 off for this model, or rescale it so that its values stay well below 65504.",
+    ),
+    "still_wrong": ("In fp32 it is still wrong, so fp16 is not the cause.", None),
+    "left_accelerator": ("In fp32 the accelerator took fewer ops, so that run says nothing about fp16.", None),
+    "failed": ("A retry in fp32 did not run to its end.", None),
+    "unavailable": ("This accelerator computes floats in fp16 only, so there is no fp32 to retry in.", None),
+}
+
+
+def outputs_of(model: ModelSummary, process: Process | None) -> tuple[Values, ...]:
+    """Empty unless the process gave them all."""
+    if not process or len(process.outputs) != len(model.outputs):
+        return ()
+    shapes = (event.shape for event in process.events.all(Output))
+    return tuple(
+        Values(tensor if shape is None else replace(tensor, shape=shape), raw)
+        for tensor, shape, raw in zip(model.outputs, shapes, process.outputs, strict=False)
+    )
+
+
+def differs_from_cpu(output: OutputCheck) -> bool:
+    return _status(output.tensors) == "wrong"
+
+
+def check_outputs(case: Case) -> OutputCheck:
+    found, expected = outputs_of(case.model, case.timed), _expected(case)
+    tensors, original = _compare(case, found, expected), _against_original(case, found)
+    status = "wrong" if original and original.status == "wrong" else _status(tensors)
+    on_host = case.reference and case.reference.outputs
+    return OutputCheck(
+        status=status,
+        tensors=tensors,
+        reference=None if not tensors else "host" if on_host else "phone",
+        original=original,
+        fp32_retry=_fp32_retry(case, expected),
+        culprit=_culprit(case),
+    )
+
+
+def output_findings(case: Case, output: OutputCheck) -> Iterator[Finding]:
+    if case.reference and case.reference.problem and case.timed.outputs:
+        sequel = "the phone's CPU is the reference" if output.tensors else "the output is unchecked"
+        yield Finding(None, f"This computer could not run the model ({case.reference.problem}), so {sequel}.")
+    if differs_from_cpu(output):
+        yield from _explain_wrong(case, output)
+    elif problems := _problems(output.tensors):
+        yield Finding(None, f"The output could not be checked: {problems}.")
+    elif output.tensors and all(map(is_negligible, _expected(case))):
+        evidence = "With these inputs the right output is almost zero everywhere, so agreeing with it shows little."
+        yield Finding(None, evidence, "Give real data with --inputs.")
+    if output.original and output.original.status == "wrong":
+        evidence = f"Too far from the float model {output.original.name}: {_problems(output.original.tensors)}."
+        if differs_from_cpu(output) or not output.tensors:
+            yield Finding(None, evidence)
+        else:
+            advice = "Give real data with --inputs, calibrate on more data, or set your own limit with --tolerance."
+            yield Finding(None, f"{evidence} The CPU gives the same, so the quantisation is the cause.", advice)
+
+
+def _expected(case: Case) -> Sequence[Values]:
+    return (case.reference and case.reference.outputs) or _phone_baseline(case)
+
+
+def _phone_baseline(case: Case) -> Sequence[Values]:
+    process = case.job.processes.get("cpu")
+    return outputs_of(case.model, process) if process and process.succeeded else ()
+
+
+def _compare(case: Case, found: Sequence[Values], expected: Sequence[Values]) -> tuple[TensorCheck, ...]:
+    return tuple(compare(*pair, case.tolerance) for pair in zip(found, expected, strict=False))
+
+
+def _against_original(case: Case, found: Sequence[Values]) -> OriginalCheck | None:
+    if not (found and case.reference and case.reference.original_name):
+        return None
+    pairs = zip(found, case.reference.original_outputs, strict=False)
+    tensors = tuple(compare(*pair, case.tolerance, QUANTISATION_LIMIT) for pair in pairs)
+    return OriginalCheck(case.reference.original_name, _status(tensors), tensors)
+
+
+def _status(checks: Iterable[TensorCheck]) -> OutputStatus:
+    statuses = {check.status for check in checks}
+    return "wrong" if "wrong" in statuses else "ok" if statuses == {"ok"} else "unchecked"
+
+
+def _problems(checks: Iterable[TensorCheck]) -> str:
+    named = [
+        f"{each.name!r} {each.problem}" for each in sorted(checks, key=lambda c: c.status != "wrong") if each.problem
+    ]
+    return "; ".join(named[:_MOST_NAMED]) + (f"; and {len(named) - _MOST_NAMED} more" if named[_MOST_NAMED:] else "")
+
+
+def _fp32_retry(case: Case, expected: Sequence[Values]) -> Fp32Retry | None:
+    retry = case.job.processes.get("fp32")
+    if retry is None:
+        return "unavailable" if case.job.record.always_fp16 else None
+    found = outputs_of(case.model, retry)
+    if not (retry.succeeded and found):
+        return "failed"
+    if _status(_compare(case, found, expected)) == "wrong":
+        return "still_wrong"
+    precise = dataclasses.replace(case, job=Job(case.job.record, {"timed": retry, "probe": retry}))
+    took_fewer = len(read_placement(precise).delegated_ops) < len(read_placement(case).delegated_ops)
+    return "left_accelerator" if took_fewer else "cured"
+
+
+def _culprit(case: Case) -> Culprit | None:
+    bisection = case.job.record.bisection
+    op = next((op for op in case.model.ops if bisection and op.key == bisection.culprit), None)
+    if not (bisection and op):
+        return None
+    model, inputs = (repro_file(case.job_id, name) for name in (REPRO_MODEL, REPRO_INPUTS))
+    return Culprit(op.subgraph, op.index, op.type, len(bisection.cuts), bisection.saved_ops == 1, model, inputs)
+
+
+def _explain_wrong(case: Case, output: OutputCheck) -> Iterator[Finding]:
+    record, culprit = case.job.record, output.culprit
+    whose = "this computer's" if output.reference == "host" else "this phone's"
+    advice = None if record.bisection else "--bisect finds the first op that goes wrong."
+    yield Finding(None, f"Wrong output, compared with {whose} CPU: {_problems(output.tensors)}.", advice)
+    if _status(_compare(case, outputs_of(case.model, case.timed), _phone_baseline(case))) == "ok":
+        evidence = "The phone's CPU gives the same, so the two builds of TFLite differ, or the model is very sensitive."
+        yield Finding(None, evidence, "Give real data with --inputs.")
+    if output.fp32_retry:
+        yield Finding(None, *_AFTER_RETRY[output.fp32_retry])
+    if culprit:
+        evidence = (
+            f"The first wrong result is that of op {culprit.index}, {culprit.type}, found in {culprit.runs} runs."
+        )
+        if not culprit.alone:
+            evidence += " It needs the ops before it to go wrong, so it may be fused with them, or add to their error."
+        yield Finding(None, evidence, f"Send {repro_file(case.job_id, '')} in the run folder to the driver's maker.")
+    elif record.bisection:
+        yield Finding(None, f"Bisecting found no op to blame: {record.bisection.problem}.")
+    if record.cut_short:
+        yield Finding(None, f"The search for the cause ended early. {record.cut_short.message}")

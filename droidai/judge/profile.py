@@ -1,0 +1,49 @@
+"""What each partition, and each op on the CPU, cost in the profiled run."""
+
+import statistics
+from collections import defaultdict
+
+from msgspec.structs import replace
+
+from droidai.judge.case import Case
+from droidai.judge.latency import as_ms
+from droidai.records.events import Kernel, KernelTimes
+from droidai.records.model import OpKey
+from droidai.records.results import CPU, Partition, Result
+
+
+def with_profile(result: Result, case: Case) -> Result:
+    timed = _kernel_times(case)
+    on_cpu = {keys[0]: ms for kernel, keys, ms in timed if not kernel.delegated and len(keys) == 1}
+    delegated = {key: (set(keys), ms) for kernel, keys, ms in timed if kernel.delegated for key in keys}
+
+    def partition_ms(partition: Partition) -> float | None:
+        keys = {(partition.subgraph, index) for index in partition.indices}
+        held, ms = delegated.get(min(keys), (set(), None))
+        return ms if keys <= held else None  # The profiled process may have been split differently.
+
+    return replace(
+        result,
+        partitions=tuple(replace(each, ms=partition_ms(each)) for each in result.partitions),
+        ops=tuple(replace(op, ms=on_cpu.get((op.subgraph, op.index))) if op.ran_on == CPU else op for op in result.ops),
+    )
+
+
+def _kernel_times(case: Case) -> list[tuple[Kernel, list[OpKey], float]]:
+    process = case.job.processes.get("profile")
+    if not process or not process.succeeded:
+        return []
+    kernels, subgraphs = process.events.last_plan() or ([], 0)
+    measured = len(process.events.timings_ns("measure"))
+    if subgraphs != len(case.model.subgraphs) or not measured:
+        return []
+    samples: dict[tuple[int, int | None], list[int]] = defaultdict(list)
+    for inference in process.events.all(KernelTimes)[-measured:]:
+        for subgraph, node, ns in zip(inference.subgraphs, inference.nodes, inference.ns, strict=False):
+            samples[subgraph, node].append(ns)
+    numbered = ((kernel, case.model.subgraphs[kernel.subgraph]) for kernel in kernels)
+    return [
+        (kernel, [(subgraph, node) for node in kernel.nodes], as_ms(statistics.median(samples[subgraph, kernel.node])))
+        for kernel, subgraph in numbered
+        if (subgraph, kernel.node) in samples
+    ]

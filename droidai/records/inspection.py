@@ -1,0 +1,59 @@
+"""The answer of `inspect`. Its fields are the JSON contract: docs/inspect.md."""
+
+from msgspec import Struct
+
+from droidai.records.results import Finding
+
+
+class Quantisation(Struct, frozen=True):
+    dtype: str
+    symmetric: bool
+    per_channel: bool
+
+
+class TensorFacts(Struct, frozen=True):
+    name: str
+    dtype: str
+    shape: tuple[int | None, ...]  # None: dynamic.
+    scale: float | None
+    zero_point: int | None
+
+
+class SignatureFacts(Struct, frozen=True):
+    name: str
+    subgraph: int
+    inputs: tuple[TensorFacts, ...]
+    outputs: tuple[TensorFacts, ...]
+
+
+class OpFacts(Struct, frozen=True):
+    subgraph: int
+    index: int
+    type: str
+    version: int
+    dtype: str
+    compute: int
+    nnapi_level: int | None
+    constant: bool
+    custom: bool
+    dynamic_shape: bool
+    calls: tuple[int, ...]
+    activations: Quantisation | None
+    weights: Quantisation | None
+
+
+class Inspection(Struct, frozen=True, kw_only=True):
+    name: str
+    kind: str
+    bytes: int
+    inputs: tuple[TensorFacts, ...]
+    outputs: tuple[TensorFacts, ...]
+    signatures: tuple[SignatureFacts, ...] = ()
+    ops: tuple[OpFacts, ...] = ()
+    compute: int = 0
+    nnapi_level: int | None = None
+    fp16_weights: bool = False
+    sparse_weights: bool = False
+    custom_ops: tuple[str, ...] = ()
+    control_flow: tuple[str, ...] = ()
+    risks: tuple[Finding, ...] = ()

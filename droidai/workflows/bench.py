@@ -1,0 +1,27 @@
+"""A phone that is ready for jobs."""
+
+from dataclasses import dataclass, field
+
+from droidai.delegates.base import Site
+from droidai.device.session import Session
+from droidai.model.host import Host
+from droidai.records.evidence import Process
+from droidai.records.progress import Progress
+from droidai.workflows.libraries import LibraryBundler
+from droidai.workflows.visit import Visit
+
+
+@dataclass
+class Bench:
+    visit: Visit
+    session: Session
+    site: Site
+    bundler: LibraryBundler
+    host: Host
+    timeout_s: float
+    progress: Progress
+    baselines: dict[tuple[str, str | None], Process] = field(default_factory=dict)  # By payload and thread count.
+    stayed_unready: bool = False  # A wait for it to cool or charge ran out, and another would too.
+
+    def doing(self, activity: str) -> None:
+        self.progress.doing(self.visit.slot.name, activity)

@@ -1,0 +1,155 @@
+"""Finds the first op whose result is wrong, by running ever smaller parts of the model."""
+
+import io
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from droidai.judge.outputs import outputs_of
+from droidai.model.arrays import from_raw
+from droidai.model.compare import ROUNDING_LIMIT, compare
+from droidai.model.cut import Cutter, Piece
+from droidai.model.read import read_model, with_tensor_shapes
+from droidai.model.summary import describer, input_tensors
+from droidai.records.accuracy import Bisection, Cut, Values
+from droidai.records.evidence import REPRO_INPUTS, REPRO_MODEL
+from droidai.records.results import CPU, Result
+from droidai.workflows.dossier import Dossier
+from droidai.workflows.payload import Payload, write_inputs
+from droidai.workflows.rig import Rig
+
+
+class _DeadEndError(Exception):
+    """Its text says why the search cannot go on."""
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    ops: Sequence[int]
+    piece: Piece
+    found: Sequence[Values]
+    wrong: frozenset[int]  # Tensors.
+
+
+def bisect(rig: Rig, dossier: Dossier, result: Result) -> None:
+    summary = rig.payload.model.summary
+    working = [op for op in summary.ops if op.subgraph == summary.entry and not op.constant]
+    on_cpu = {(op.subgraph, op.index) for op in result.ops if op.ran_on == CPU}
+    suspects = [op.index for op in working if op.key not in on_cpu] or [op.index for op in working]
+    # An error that ends at this size has to pass half of it somewhere.
+    errors = [each.relative_error for each in result.output.tensors if each.status == "wrong" and each.relative_error]
+    search = _Search(rig, min([ROUNDING_LIMIT, *(error / 2 for error in errors)]))
+    try:
+        search.learn_truth([op.index for op in working])
+        first = search.first_wrong(suspects)
+        alone = search.attempt(first.ops[-1:]) if len(first.ops) > 1 else first
+    except _DeadEndError as error:
+        dossier.note(bisection=Bisection(tuple(search.cuts), problem=str(error)))
+        return
+    saved = alone if alone and alone.wrong else first
+    dossier.repro = search.repro(saved)
+    dossier.note(bisection=Bisection(tuple(search.cuts), (summary.entry, first.ops[-1]), len(saved.ops)))
+
+
+class _Search:
+    """Each part is fed the CPU's own values wherever it was cut, so any error that it shows is its own."""
+
+    def __init__(self, rig: Rig, limit: float) -> None:
+        self._rig, self._limit = rig, limit
+        model = rig.payload.model
+        self._graph, self._entry = model.graph, model.summary.entry
+        self._constants = {op.index for op in model.summary.ops if op.subgraph == self._entry and op.constant}
+        fed = zip(input_tensors(model.graph, model.summary), model.summary.inputs, rig.payload.input_paths, strict=True)
+        self._truth = {tensor.index: Values(info, path.read_bytes()) for tensor, info, path in fed}
+        self._cutter = self._new_cutter()
+        self.cuts: list[Cut] = []
+
+    def learn_truth(self, ops: Sequence[int]) -> None:
+        rig = self._rig
+        rig.bench.doing(f"bisecting {rig.title}")
+        piece = self._cutter.cut(ops, self._cutter.results_of(ops))
+        payload = self._payload(piece)
+        outputs = rig.bench.host.order(payload.model.file.path, payload.model.summary, payload.input_paths)().outputs
+        if not outputs:
+            on_phone = Rig(rig.bench, payload, rig.request, rig.launch)
+            outputs = outputs_of(payload.model.summary, on_phone.run(on_phone.on_cpu))
+        if not outputs:
+            raise _DeadEndError("no CPU could run the model with every op's result as an output")
+        subgraph = self._graph.subgraphs[self._entry]
+        describe = describer(subgraph)
+        for index, values in zip(piece.outputs, outputs, strict=True):
+            self._truth[index] = Values(
+                replace(describe(subgraph.tensors[index]), shape=values.tensor.shape), values.raw
+            )
+        self._cutter = self._new_cutter()
+
+    def first_wrong(self, suspects: Sequence[int]) -> _Attempt:
+        right, wrong = 0, self._prefix(suspects, len(suspects))
+        if not wrong.wrong:
+            raise _DeadEndError(
+                "the ops were right when they were given the CPU's values, so the error comes and goes, "
+                "grows from one partition to the next, or arises between them"
+            )
+        while len(wrong.ops) - right > 1:
+            middle = self._prefix(suspects, (right + len(wrong.ops)) // 2)
+            right, wrong = (right, middle) if middle.wrong else (len(middle.ops), wrong)
+        # A later op can hide an error, which halving then steps over. One look at every result finds it.
+        exposed = self.attempt(wrong.ops, self._cutter.results_of(wrong.ops)) if len(wrong.ops) > 1 else None
+        for count, op in enumerate(wrong.ops[:-1], 1):
+            if exposed and exposed.wrong.intersection(self._cutter.results_of([op])):
+                earlier = self.attempt(suspects[:count])
+                return earlier if earlier and earlier.wrong else wrong
+        return wrong
+
+    def attempt(self, ops: Sequence[int], outputs: Sequence[int] = ()) -> _Attempt | None:
+        """None if the delegate could not run this part."""
+        piece = self._cutter.cut(ops, outputs or self._cutter.leaving(set(ops)))
+        rig = Rig(self._rig.bench, self._payload(piece), self._rig.request, self._rig.launch)
+        process = rig.run(rig.on_accelerator)
+        found = outputs_of(rig.payload.model.summary, process)
+        if not found or not (process.delegate_applied or rig.launch.kind == "cpu"):
+            self.cuts.append(Cut(len(ops), "failed"))
+            return None
+        pairs = {index: (each, self._truth[index]) for index, each in zip(piece.outputs, found, strict=True)}
+        wrong = frozenset(
+            index
+            for index, (values, truth) in pairs.items()
+            if compare(Values(truth.tensor, values.raw), truth, default_limit=self._limit).status == "wrong"
+        )
+        self.cuts.append(Cut(len(ops), "wrong" if wrong else "ok"))
+        return _Attempt(ops, piece, found, wrong)
+
+    def repro(self, attempt: _Attempt) -> dict[str, bytes]:
+        piece = attempt.piece
+        return {
+            REPRO_MODEL: piece.content,
+            REPRO_INPUTS: _archive([self._truth[index] for index in piece.inputs]),
+            "expected.npz": _archive([self._truth[index] for index in piece.outputs]),
+            "found.npz": _archive(attempt.found),
+        }
+
+    def _prefix(self, suspects: Sequence[int], count: int) -> _Attempt:
+        if attempt := self.attempt(suspects[:count]):
+            return attempt
+        raise _DeadEndError(f"the delegate could not run the model when it was cut after op {suspects[count - 1]}")
+
+    def _new_cutter(self) -> Cutter:
+        shapes = {index: values.tensor.shape for index, values in self._truth.items()}
+        return Cutter(with_tensor_shapes(self._graph, self._entry, shapes), self._entry, self._constants)
+
+    def _payload(self, piece: Piece) -> Payload:
+        scratch = self._rig.bench.host.scratch
+        path = Path(tempfile.mkdtemp(dir=scratch), REPRO_MODEL)
+        path.write_bytes(piece.content)
+        return Payload(read_model(path), write_inputs([self._truth[index].raw for index in piece.inputs], scratch))
+
+
+def _archive(tensors: Sequence[Values]) -> bytes:
+    arrays = (from_raw(values.tensor, values.raw) for values in tensors)
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, *(array.astype(bytes) if array.dtype == object else array for array in arrays))
+    return buffer.getvalue()

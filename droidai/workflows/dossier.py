@@ -1,0 +1,56 @@
+"""A job's evidence as it grows."""
+
+import contextlib
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from msgspec.structs import replace
+
+from droidai.delegates.base import UnavailableError
+from droidai.judge.verdict import judge
+from droidai.records.errors import DroidaiError, PhoneFullError, UsageError
+from droidai.records.evidence import Job, JobRecord, Obstacle, Process, Role
+from droidai.records.results import Result
+from droidai.workflows.bench import Bench
+from droidai.workflows.task import Task
+
+
+class Dossier:
+    def __init__(self, bench: Bench, task: Task) -> None:
+        self._visit = bench.visit
+        self._task = task
+        self.record = JobRecord(bench.site.phone)
+        self.processes: dict[Role, Process] = {"devices": self._visit.listing} if self._visit.listing else {}
+        self.repro: dict[str, bytes] = {}
+
+    def note(self, **fields: Any) -> None:
+        self.record = replace(self.record, **fields)
+
+    def judged(self, timed: Process | None = None) -> Result:
+        payload, processes = self._task.payload, dict(self.processes)
+        if timed:
+            processes["timed"] = timed
+        reference = payload.reference() if "timed" in processes else None
+        return judge(self._task.planned, payload.model.summary, Job(self.record, processes), reference)
+
+    @cached_property
+    def trial_result(self) -> Result:
+        return self.judged()
+
+    def finish(self) -> Job:
+        pushed, self._visit.pushed_bytes = self._visit.pushed_bytes, 0
+        return Job(replace(self.record, pushed_bytes=pushed), self.processes, self.repro)
+
+    @contextlib.contextmanager
+    def noting_obstacles(self) -> Iterator[None]:
+        try:
+            yield
+        except UnavailableError as error:
+            self.note(obstacle=error.obstacle)
+        except UsageError:
+            raise
+        except DroidaiError as error:
+            self.note(obstacle=Obstacle(error.message, error.fix))
+            if not isinstance(error, PhoneFullError):  # A smaller model may still fit.
+                self._visit.error = error

@@ -1,0 +1,61 @@
+"""Chooses what `ops` runs: which one-op models, and on which accelerators."""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+
+from droidai.delegates.requests import AUTO, Wish, parse_wishes
+from droidai.judge.sweep import model_name
+from droidai.model.arrays import to_raw
+from droidai.model.build import ModelBuilder
+from droidai.model.host import Host
+from droidai.model.layers import Layers
+from droidai.model.one_op import CATALOGUE, OneOp
+from droidai.model.read import read_model
+from droidai.model.telling_inputs import telling_inputs
+from droidai.records.accuracy import Tolerance
+from droidai.records.errors import UsageError, suggest
+from droidai.records.phone import Phone
+from droidai.records.results import CPU
+from droidai.toolchain.shelf import Shelf
+from droidai.workflows.doctor import accelerators_of
+from droidai.workflows.feed import with_host_reference
+from droidai.workflows.payload import Payload, write_inputs
+
+_DTYPES = ("float32", "int8")
+# The inputs have no near ties, so an index or a comparison that differs is wrong.
+_WITHOUT_TIES = Tolerance(relative_error=0.02)
+
+
+def chosen_ops(names: Sequence[str]) -> list[OneOp]:
+    known = {name.upper() for op in CATALOGUE for name in (op.name, op.type)}
+    wanted = {name.strip().upper() for entry in names for name in entry.split(",") if name.strip()}
+    if name := min(wanted - known, default=None):
+        raise UsageError("bad_usage", f"There is no one-op model of {name!r}.", suggest(name, known))
+    return [op for op in CATALOGUE if not wanted or wanted & {op.name.upper(), op.type}]
+
+
+def sweep_wishes(delegates: Sequence[str], options: Mapping[str, str]) -> Callable[[Phone, Shelf], list[Wish]]:
+    """The CPU, and then the named delegates or else all that the phone has."""
+    if not delegates:
+        if options:
+            raise UsageError("bad_option", "The options do not say which delegate they are for.", "Add --delegate.")
+        return lambda phone, sdk: [*parse_wishes([CPU], {}), *accelerators_of(phone, sdk)]
+    wishes = parse_wishes([CPU, *delegates], options)
+    if any(wish.text == AUTO for wish in wishes):
+        raise UsageError("bad_delegate", "`ops` does not choose a delegate.", "Drop --delegate to try every one.")
+    return lambda phone, sdk: wishes
+
+
+def one_op_payloads(ops: Sequence[OneOp], host: Host) -> list[Payload]:
+    variants = [(op, dtype) for op in ops for dtype in _DTYPES if dtype in op.dtypes]
+    return [_payload(op, dtype, f"op{number}.tflite", host) for number, (op, dtype) in enumerate(variants)]
+
+
+def _payload(op: OneOp, dtype: str, file_name: str, host: Host) -> Payload:
+    builder, path = ModelBuilder(), host.scratch / file_name
+    op.add_to(Layers(builder.main, dtype))
+    path.write_bytes(builder.to_bytes())
+    model = dataclasses.replace(read_model(path), name=model_name(op.name, dtype))
+    paths = write_inputs(list(map(to_raw, telling_inputs(op.type, model.summary.inputs))), host.scratch)
+    discrete = any(each.ranked or not (each.scale or each.dtype == "float32") for each in model.summary.outputs)
+    return Payload(model, paths, with_host_reference(model, paths, host), _WITHOUT_TIES if discrete else Tolerance())
