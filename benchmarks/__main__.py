@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-NAMES = ("startup", "traffic", "staging", "timing", "diagnosis")
+NAMES = ("startup", "traffic", "staging", "timing", "delay", "sweep", "inspection", "diagnosis")
 
 
 def main(names: Sequence[str]) -> int:

@@ -88,8 +88,7 @@ def scaled_by(factor):
     """Files that differ in one weight, and so have one size."""
     model = ModelBuilder()
     graph = model.main
-    sources = [graph.input([4]), graph.constant([factor], "float32")]
-    graph.output(graph.op("MUL", sources, [graph.tensor([4])], schema.MulOptionsT()))
+    graph.output(_multiply(graph, graph.input([4]), factor))
     return model.to_bytes()
 
 
@@ -99,4 +98,64 @@ def with_several_inputs():
     graph.output(graph.op("SUB", [graph.input([2]), graph.input([2])], [graph.tensor([2])], schema.SubOptionsT()))
     words = graph.input([3], "string")
     graph.output(graph.op("RESHAPE", [words, graph.constant([1, 3], "int32")], [graph.tensor([1, 3], "string")]))
+    return model.to_bytes()
+
+
+def _multiply(graph, source, factor):
+    sources = [source, graph.constant([factor], "float32")]
+    return graph.op("MUL", sources, [graph.tensor(graph.shape(source))], schema.MulOptionsT())
+
+
+def overflowing_fp16():
+    """Its values pass through a million, at op 1."""
+    model = ModelBuilder()
+    graph = model.main
+    large = _multiply(graph, _multiply(graph, graph.input([1, 16]), 1e3), 1e3)
+    graph.output(_multiply(graph, _multiply(graph, large, 1e-3), 1e-3))
+    return model.to_bytes()
+
+
+def with_dynamic_batch():
+    model = ModelBuilder()
+    layers = Layers(model.main)
+    model.main.output(layers.dense(layers.input([1, 8]), 3))
+    for tensor in model.main.subgraph.tensors:
+        if not tensor.buffer:
+            tensor.shapeSignature = [-1, *tensor.shape[1:]]
+    return model.to_bytes()
+
+
+def with_signatures():
+    """`plain` is one CONV_2D, and `curved` is CONV_2D and GELU."""
+    model, layers, features = _start()
+    model.main.output(features)
+    second = Layers(model.add_subgraph("second"))
+    second.graph.output(second.op("GELU", [second.conv(second.input([1, 4, 4, 4]), 4)], options=schema.GeluOptionsT()))
+    model.add_signature("plain", layers.graph, ["image"], ["features"])
+    model.add_signature("curved", second.graph, ["patch"], ["curve"])
+    return model.to_bytes()
+
+
+def chain(*names, dtype="float32"):
+    """One op after another, all of one shape."""
+    model = ModelBuilder()
+    layers = Layers(model.main, dtype)
+    features = layers.input(SHAPE)
+    special = {
+        "CONV_2D": lambda source: layers.conv(source, 4),
+        "PRELU": layers.prelu,
+        "GELU": lambda source: layers.op("GELU", [source], options=schema.GeluOptionsT()),
+    }
+    for name in names:
+        features = special[name](features) if name in special else layers.op(name, [features])
+    model.main.output(features)
+    return model.to_bytes()
+
+
+def dividing_the_least_integer():
+    """INT_MIN % -1, which x86 traps."""
+    model = ModelBuilder()
+    graph = model.main
+    sources = [graph.constant([-(2**31)], "int32"), graph.input([1], "int32")]
+    graph.output(graph.op("FLOOR_MOD", sources, [graph.tensor([1], "int32")]))
     return model.to_bytes()

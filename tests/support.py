@@ -93,3 +93,9 @@ def nnapi_profile(level=31, api_level=34, extra="", driver="mtk-neuron", phone="
 def payload_of(model, scratch):
     (payload,) = prepare(model, Feed(), Host(scratch, 60))
     return payload
+
+
+def skip_without_fp16():
+    """Stand-ins compute in fp16 only where this computer's CPU can."""
+    if not {"avx2", "asimdhp"} & set(Path("/proc/cpuinfo").read_text().split()):
+        pytest.skip("this CPU has no fp16 kernels")

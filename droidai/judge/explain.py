@@ -7,7 +7,13 @@ from droidai.judge.case import Case
 from droidai.judge.drivers import needed_level, newest_driver
 from droidai.judge.placement import Placement
 from droidai.judge.reasons import broke_on_fp16_limit
-from droidai.judge.replacements import FIX_SHAPES, advice_for_weights, as_sentence, replacements_for, use_another_delegate
+from droidai.judge.replacements import (
+    FIX_SHAPES,
+    advice_for_weights,
+    as_sentence,
+    replacements_for,
+    use_another_delegate,
+)
 from droidai.judge.tally import tally
 from droidai.records.levels import describe_level
 from droidai.records.model import Op

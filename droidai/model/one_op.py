@@ -10,6 +10,7 @@ from droidai.model.schema import DTYPE_CODES, schema
 
 _SHAPE = [1, 4, 4, 4]
 _FLOAT, _SIGNED, _ALL = ("float32",), ("float32", "int8"), ("float32", "int8", "uint8")
+_QUANTISED = ("int8", "uint8")
 _Build = Callable[[Layers], int | Sequence[int]]
 
 
@@ -71,6 +72,10 @@ def _select(layers: Layers) -> int:
 
 def _quantize(dtype: str, layers: Layers) -> int:
     return layers.op("QUANTIZE", [layers.input(_SHAPE)], layers.graph.tensor(_SHAPE, dtype, [ACTIVATION_SCALE], 3))
+
+
+def _quantize_floats(layers: Layers) -> int:
+    return layers.graph.op("QUANTIZE", [layers.graph.input(_SHAPE)], [layers.activation(_SHAPE)])
 
 
 def _dequantize(zero_point: int, layers: Layers) -> int:
@@ -173,9 +178,10 @@ CATALOGUE: tuple[OneOp, ...] = (
     _plain("ARG_MIN", _ALL, [1, 4, 4], [3], schema.ArgMinOptionsT(outputType=_INT32), result="int32"),
     OneOp("TOPK_V2", _ALL, _top_k),
     _plain("CAST", _FLOAT, result="int32"),
-    OneOp("QUANTIZE:to_int8", _ALL, partial(_quantize, "int8")),
-    OneOp("QUANTIZE:to_uint8", _ALL, partial(_quantize, "uint8")),
-    OneOp("DEQUANTIZE", ("int8", "uint8"), partial(_dequantize, 0)),
+    OneOp("QUANTIZE", _QUANTISED, _quantize_floats),
+    OneOp("QUANTIZE:to_int8", _QUANTISED, partial(_quantize, "int8")),
+    OneOp("QUANTIZE:to_uint8", _QUANTISED, partial(_quantize, "uint8")),
+    OneOp("DEQUANTIZE", _QUANTISED, partial(_dequantize, 0)),
     OneOp("DEQUANTIZE:asymmetric", ("int8",), partial(_dequantize, 3)),
     _plain("CONCATENATION", _ALL, [1, 4, 4, 8], inputs=2, options=schema.ConcatenationOptionsT(axis=3)),
     _plain("PAD", _ALL, _PADDED, [_BORDER]),

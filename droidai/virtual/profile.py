@@ -37,6 +37,7 @@ class Accelerator(_Table, frozen=True, kw_only=True):
     crash_ops: tuple[str, ...] = ()
     int8_only: bool = False
     fault: str = ""
+    healthy_processes: Annotated[int, Meta(ge=0, le=1_000_000)] = 0
     delay_ms: _Milliseconds = 0
     compile_ms: _Milliseconds = 0
 

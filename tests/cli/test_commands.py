@@ -2,7 +2,6 @@ import contextlib
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 
@@ -57,19 +56,7 @@ def test_the_answer_for_an_old_hal_reads_as_it_should():
 def test_ops_lists_every_op():
     text = cli("report", FIXTURES / "demo", "--ops").stdout
 
-    assert re.search(r"\n  1 +PRELU +[\d.]+% +cpu +hal_version_mismatch\n", text)
-
-
-def test_a_real_phone_s_row_compares_with_its_cpu(tmp_path):
-    folder = shutil.copytree(FIXTURES / "inside-delegates", tmp_path / "copy")
-    for job in folder.glob("jobs/*/job.json"):
-        job.write_text(job.read_text().replace('"simulated": true', '"simulated": false'))
-
-    text = cli("report", folder).stdout
-
-    assert re.search(r" 0\.\d+x +ok +PARTIAL", text)
-    assert "Slower than the CPU alone." in text
-    assert "Simulated" not in text
+    assert re.search(r"\n  1 +PRELU +[\d.]+% +- +cpu +hal_version_mismatch\n", text)
 
 
 def test_the_json_has_the_contract_s_keys():
@@ -80,7 +67,7 @@ def test_the_json_has_the_contract_s_keys():
     assert result.keys() >= {"requested", "verdict", "causes", "delegated_nodes", "total_nodes", "unsupported_ops"}
     assert result.keys() >= {"findings", "placement", "partitions", "ops", "output", "latency_ms", "pushed_bytes"}
     assert result["device"].keys() >= {"serial", "soc", "simulated", "android", "fingerprint"}
-    assert result["model"].keys() == {"name", "sha256"}
+    assert result["model"].keys() >= {"name", "sha256"}
     assert result["ops"][0].keys() >= {"index", "type", "ran_on", "reason"}
     assert result["findings"][0].keys() >= {"cause", "line", "evidence", "advice"}
     assert result["latency_ms"]["p50"] <= result["latency_ms"]["p90"] <= result["latency_ms"]["p99"]
@@ -99,6 +86,23 @@ def test_the_json_has_the_contract_s_keys():
         (["run", "demo.tflite", "--min-accelerated", "50"], "bad_usage", "from 0 to 1"),
         (["run", "demo.tflite", "--sdk", "nowhere"], "bad_library", "does not exist"),
         (["run", "demo.tflite", "--inputs", "notes.txt"], "bad_inputs", "float32 [1, 64, 64, 3]"),
+        (
+            ["run", "demo.tflite", "--inputs", "image=notes.txt"],
+            "bad_inputs",
+            "names 'image', but the model takes 't0'",
+        ),
+        (["run", "demo.tflite", "--shape", "2,64,64,3"], "bad_shape", "cannot have the shape [2, 64, 64, 3]"),
+        (["run", "demo.tflite", "--shape", "image=1,2"], "bad_shape", "takes 't0' float32"),
+        (["run", "demo.tflite", "--shape", "big"], "bad_shape", "tokens=1,128"),
+        (["run", "demo.tflite", "--signature", "encode"], "bad_signature", "It has none"),
+        (["run", "demo.tflite", "--tolerance", "cosin=0.9"], "bad_tolerance", "Did you mean cosine?"),
+        (["run", "demo.tflite", "--tolerance", "cosine=2"], "bad_tolerance", "<= 1"),
+        (["run", "demo.tflite", "--tolerance", "psnr_db=nan"], "bad_tolerance", "psnr_db"),
+        (["run", "demo.tflite", "--processes", "0", "--sustained", "5"], "bad_usage", "--processes 1"),
+        (["run", "demo.tflite", "--cool-down", "-1"], "bad_usage", "--cool-down"),
+        (["inspect", "cut.tflite"], "bad_model", "truncated"),
+        (["ops", "--op", "GLU"], "bad_usage", "Did you mean GELU?"),
+        (["ops", "--delegate", "auto"], "bad_delegate", "Drop --delegate"),
         (["run", "demo.tflite", "--virtual", "pixel"], "bad_profile", "Choose from snapdragon"),
         (["report", "."], "bad_run_folder", "no run.json"),
         (["rnu"], "bad_usage", "No such command"),

@@ -27,11 +27,11 @@ def test_a_repeat_run_pushes_nothing(run_one, demo):
 
 def test_a_model_changed_at_the_same_size_and_time_is_not_run_stale(virtual, save):
     model = save(graphs.scaled_by(2))
-    before, status = droidai.run(model, delegates="cpu", virtual="snapdragon"), model.stat()
+    before, status = droidai.run(model, processes=0, delegates="cpu", virtual="snapdragon"), model.stat()
     model.write_bytes(graphs.scaled_by(4))
     os.utime(model, ns=(status.st_atime_ns, status.st_mtime_ns))
 
-    after = droidai.run(model, delegates="cpu", virtual="snapdragon")
+    after = droidai.run(model, processes=0, delegates="cpu", virtual="snapdragon")
 
     assert after.results[0].pushed_bytes == model.stat().st_size == status.st_size
     assert first_output(before.folder).all()

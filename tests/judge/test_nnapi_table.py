@@ -34,7 +34,9 @@ def test_cell(virtual, save, model, profile, limit, nodes, parts, verdict, cause
     options = [] if limit is None else ["--option", f"max_partitions={limit}"]
     path = shared(f"models/{name}.tflite")
 
-    code, document = cli_json("run", path, "--delegate", "nnapi", "--virtual", save(profile), *options)
+    code, document = cli_json(
+        "run", path, "--processes", "0", "--delegate", "nnapi", "--virtual", save(profile), *options
+    )
 
     (result,) = document["results"]
     assert (result["delegated_nodes"], result["total_nodes"], len(result["partitions"])) == (nodes, total, parts)

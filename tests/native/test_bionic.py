@@ -3,6 +3,7 @@
 Opt in with `pytest tests/native --sysroot=DIR --runtime=TFLITE.aar`; docs/development.md says what DIR holds.
 """
 
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -10,10 +11,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from droidai.records.events import End, Error, Events, Start
+from droidai.records.events import End, Error, Events, KernelTimes, Memory, Output, Pinned, Start, Window
 from droidai.records.files import NATIVE
 from droidai.records.progress import Progress
 from droidai.toolchain.runtime import Runtime
+from tests import graphs
 from tests.support import payload_of
 
 QEMU = {"arm64-v8a": ("qemu-aarch64", "cortex-a76"), "armeabi-v7a": ("qemu-arm", "cortex-a15")}
@@ -72,3 +74,20 @@ def test_it_runs_a_model_on_google_s_android_library(request, runner, abi, demo,
     assert [(kernel.name, len(kernel.nodes)) for kernel in events.last_plan()[0]] == [("TfLiteXNNPackDelegate", 25)]
     expected = host.get_tensor(host.get_output_details()[0]["index"]).ravel()
     np.testing.assert_allclose(np.fromfile(tmp_path / "output-0.bin", np.float32), expected, atol=1e-4)
+
+
+def test_signatures_profiling_pinning_and_memory(request, runner, abi, save, tmp_path):
+    library = Runtime(given(request, "--runtime"), Progress()).core(abi)[0]
+    np.ones((1, 4, 4, 4), np.float32).tofile("patch.bin")
+    cpu = max(os.sched_getaffinity(0))
+
+    files = (f"runtime={library.path}", f"model={save(graphs.with_signatures())}", f"input={tmp_path}/patch.bin")
+    names = ("signature=curved", "input_name=patch", "output_name=curve")
+    code, events = runner(*files, *names, "probe=1", "profile=1", f"cpus={cpu}", "windows=2", "window_ms=200")
+
+    assert (code, events.all(Error), events.last(Output).shape) == (0, [], (1, 4, 4, 4))
+    times = events.last(KernelTimes)
+    planned = {kernel.node for kernel in events.last_plan()[0] if kernel.subgraph == 1}
+    assert (times.subgraphs, set(times.nodes), min(times.ns) > 0) == ((1, 1), planned, True)
+    assert (events.last(Pinned).cpus, len(events.all(Window))) == ((cpu,), 2)
+    assert events.last(Memory).peak_kb > 1000

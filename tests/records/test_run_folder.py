@@ -52,7 +52,7 @@ def test_recordings_of_format_1(name):
 
 
 def test_report_gives_run_s_json_with_no_adb_and_no_model(virtual, demo, tmp_path):
-    phones = ("--virtual", "old-hal", "--virtual", "crashing")
+    phones = ("--virtual", "old-hal", "--virtual", "crashing", "--processes", "2")
     ran = cli_json("run", demo, "--delegate", "nnapi,qnn,auto", *phones, "--out", "out", "--min-accelerated", "0.1")
     demo.unlink()
     shutil.rmtree(tmp_path / "cache")

@@ -112,7 +112,7 @@ def test_the_downloaded_runtime_runs_on_a_phone(repository, attach, demo):
     repository.publish(DEFAULT_GPU, aar("libtensorflowlite_gpu_jni.so"))
     attach("snapdragon")
 
-    run = droidai.run(demo, delegates="nnapi,gpu")
+    run = droidai.run(demo, processes=0, delegates="nnapi,gpu")
 
     assert [each.verdict for each in run.results] == ["accelerated", "accelerated"]
 

@@ -63,7 +63,7 @@ def test_devices_in_a_terminal_s_words(save):
 
 
 def test_auto(demo):
-    run = droidai.run(demo, virtual=BUILT_IN)
+    run = droidai.run(demo, processes=0, virtual=BUILT_IN)
 
     assert {each.device.serial: each.delegate for each in run.results} == {
         "snapdragon": "qnn:htp",
@@ -143,7 +143,9 @@ def test_the_api_takes_generators_and_tells_namesakes_apart(save, tmp_path):
     for version in ("v1", "v2"):
         save(tiny_model("float32"), f"{version}/model.tflite")
 
-    run = droidai.run(Path().glob("v?/*.tflite"), delegates="cpu", virtual=(name for name in ["snapdragon"]))
+    run = droidai.run(
+        Path().glob("v?/*.tflite"), processes=0, delegates="cpu", virtual=(name for name in ["snapdragon"])
+    )
 
     assert sorted(each.model.name for each in run.results) == ["v1/model.tflite", "v2/model.tflite"]
 

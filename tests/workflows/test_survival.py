@@ -40,7 +40,9 @@ def slow_probe(attach, demo):
     root = phone_root(rack, "phone0")
     vlog = root / "properties" / "debug.nn.vlog"
     vlog.write_text("model  driver")
-    process = start("run", demo, "--delegate", "nnapi", "--option", "allow_cpu=true", *runtime_flags(rack))
+    process = start(
+        "run", demo, "--delegate", "nnapi", "--option", "allow_cpu=true", "--processes=0", *runtime_flags(rack)
+    )
     wait_until(lambda: runner_with("probe 1", root))
     assert "compilation" in vlog.read_text()
     yield process, root, vlog
@@ -125,7 +127,7 @@ def test_an_interrupted_run_keeps_its_results_and_leaves_no_process(virtual, sav
 def test_an_unplugged_phone_gives_no_answer_and_the_others_go_on(virtual, save, demo):
     loose = save(nnapi_profile(phone='unplug_on = "delegate=nnapi"') + "[gpu]\n")
 
-    run = droidai.run(demo, delegates="gpu,nnapi,cpu", virtual=[loose, "snapdragon"])
+    run = droidai.run(demo, processes=0, delegates="gpu,nnapi,cpu", virtual=[loose, "snapdragon"])
 
     assert [each.verdict for each in run.results] == ["accelerated", "unknown", "unknown", *["accelerated"] * 2, "cpu"]
     assert "Check the cable" in story(run.results[1])
@@ -135,7 +137,7 @@ def test_an_unplugged_phone_gives_no_answer_and_the_others_go_on(virtual, save, 
 def test_a_failed_check_outranks_a_missing_answer(virtual, save, demo):
     locked = save('soc = "SM8650"\n[phone]\nstate = "unauthorized"\n')
 
-    run = droidai.run(demo, delegates="nnapi", virtual=[locked, "crashing"])
+    run = droidai.run(demo, processes=0, delegates="nnapi", virtual=[locked, "crashing"])
 
     assert ([each.verdict for each in run.results], run.exit_code) == (["unknown", "failed"], 1)
 
@@ -143,7 +145,7 @@ def test_a_failed_check_outranks_a_missing_answer(virtual, save, demo):
 def test_a_full_phone_keeps_no_half_file_and_still_runs_what_fits(virtual, save, demo, tmp_path):
     phone = save('soc = "SM8650"\n[phone]\nfree_kb = 60\n')
 
-    run = droidai.run([demo, save(graphs.scaled_by(2))], delegates="cpu", virtual=phone)
+    run = droidai.run([demo, save(graphs.scaled_by(2))], processes=0, delegates="cpu", virtual=phone)
 
     assert ([each.verdict for each in run.results], run.exit_code) == (["unknown", "cpu"], 3)
     assert "storage is full" in story(run.results[0])

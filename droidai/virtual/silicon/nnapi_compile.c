@@ -114,8 +114,8 @@ EXPORT int ANeuralNetworksCompilation_finish(Compilation *compilation) {
     const Device *last = compilation->candidates[chosen];
     if (!uses_several)
         PLAN_LOG("ModelBuilder::partitionTheWork: only one best device: %d = %s", chosen, log_name(last));
-    if (uses_driver && has_fault("nnapi", "compile_fails")) return fail_or_fall_back(compilation);
     if (uses_driver) begin_compilation("nnapi", compilation->cache_folder, compilation->token);
+    if (uses_driver && has_fault("nnapi", "compile_fails")) return fail_or_fall_back(compilation);
     uses_several ? log_compound_plan(compilation) : log_simple_plan(last);
     return NO_ERROR;
 }

@@ -20,7 +20,12 @@ const char *setting(const char *table, const char *key) {
 
 long setting_number(const char *table, const char *key) { return strtol(setting(table, key), NULL, 10); }
 
-bool has_fault(const char *table, const char *fault) { return strcmp(setting(table, "fault"), fault) == 0; }
+static long compilations;  // By the phone's processes so far, once this one has compiled too.
+
+bool has_fault(const char *table, const char *fault) {
+    long healthy = setting_number(table, "healthy_processes");
+    return (!healthy || compilations > healthy) && strcmp(setting(table, "fault"), fault) == 0;
+}
 
 bool list_has(const char *comma_separated, const char *item) {
     for (const char *at = comma_separated; *at; at += *at == ',') {
@@ -99,10 +104,18 @@ static void wait_for(const char *table, const char *key) {
     if (ms) nanosleep(&(struct timespec){ms / 1000, ms % 1000 * 1000000}, NULL);
 }
 
+static long count_compilation(const char *table) {
+    char path[PATH_SIZE];
+    phone_path(path, "dev", table);
+    int tally = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+    long count = write(tally, "|", 1) == 1 ? lseek(tally, 0, SEEK_CUR) : 1;
+    close(tally);
+    return count;
+}
+
 void begin_compilation(const char *table, const char *cache_folder, const char *token) {
-    static bool compiled;
-    if (compiled) return;
-    compiled = true;
+    if (compilations) return;
+    compilations = count_compilation(table);
     char path[PATH_SIZE] = "";
     if (cache_folder && *cache_folder) snprintf(path, sizeof path, "%s/%s.compiled", cache_folder, token);
     if (access(path, F_OK) == 0) return;

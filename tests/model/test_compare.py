@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+
+from droidai.model.compare import compare
+from droidai.records.accuracy import Tolerance, Values
+from droidai.records.model import TensorInfo
+
+IMAGE, MASK = TensorInfo("image", "float32", (1, 2)), TensorInfo("mask", "int32", (3,))
+
+
+def check(tensor, values, reference, **limits):
+    found, expected = (Values(tensor, np.array(each, tensor.dtype).tobytes()) for each in (values, reference))
+    return compare(found, expected, Tolerance(**limits))
+
+
+@pytest.mark.parametrize(
+    ("tensor", "values", "reference", "status"),
+    [
+        (IMAGE, [100.06, -3.002], [100, -3], "ok"),
+        (IMAGE, [0, 0], [1e-9, 2e-9], "ok"),
+        (IMAGE, [0, 0], [0.5, 0.25], "wrong"),
+        (IMAGE, [2, 4], [1, 2], "wrong"),
+        (IMAGE, [np.inf, 1], [1, 1], "wrong"),
+        (IMAGE, [-np.inf, 1], [-np.inf, 1], "ok"),
+        (IMAGE, [np.nan, np.nan], [np.nan, np.nan], "unchecked"),
+        (IMAGE, [1], [1, 2], "wrong"),
+        (TensorInfo("q", "int8", (2,), 0.1, -128), [-127, -126], [-128, -127], "ok"),
+        (TensorInfo("q", "int8", (2,), 0.1, -128), [-128, -128], [-100, -90], "wrong"),
+        (TensorInfo("boxes", "float32", (2,), ranked=True), [9, 1], [1, 9], "unchecked"),
+        (TensorInfo("scores", "uint8", (1001,), 1 / 256), [0] * 1001, [50, 30, 15] + [0] * 998, "wrong"),
+        (MASK, [1, 2, 3], [3, 2, 1], "unchecked"),
+    ],
+)
+def test_comparison(tensor, values, reference, status):
+    assert check(tensor, values, reference).status == status
+
+
+def test_metrics_are_of_dequantised_values():
+    tensor = TensorInfo("q", "int8", (1, 2), 0.5, -10)
+
+    found = check(tensor, [-2, -4], [-4, -2])  # 4 and 3, where 3 and 4 are right.
+
+    assert (found.max_abs_error, found.cosine, found.top_1) == (1, 24 / 25, 0)
+    assert found.psnr_db == pytest.approx(20 * np.log10(4), abs=0.01)
+    assert found.relative_error == pytest.approx(1 / np.sqrt(12.5))
+
+
+def test_top_k_counts_shared_classes_in_each_row():
+    scores = TensorInfo("scores", "float32", (2, 10))
+    swapped = [0, 1, 2, 3, 5, 4, 6, 7, 8, 9]
+
+    found = check(scores, [range(10), swapped], [range(10)] * 2)
+
+    assert (found.top_1, found.top_5) == (1, 0.9)
+
+
+def test_nan_and_zeros_are_counted():
+    assert check(IMAGE, [np.nan, 1], [1, 1]).non_finite == 1
+    assert [check(IMAGE, values, [1, 1]).all_zero for values in ([0, 0], [0, 1])] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("values", "limits", "status"),
+    [
+        ([1.01, 2], {"max_abs_error": 0.001}, "wrong"),
+        ([1.01, 2], {"psnr_db": 60}, "wrong"),
+        ([1.01, 2], {"psnr_db": 40, "cosine": 0.999}, "ok"),
+        ([2, 4], {"cosine": 0.999}, "ok"),
+        ([2, 1], {"top_1": 1}, "wrong"),
+        ([1.5, 2], {"relative_error": 0.3}, "ok"),
+        ([0, 0], {"relative_error": 5}, "wrong"),
+        ([np.nan, 2], {"relative_error": 5}, "wrong"),
+    ],
+)
+def test_the_user_s_limits_replace_the_default(values, limits, status):
+    assert check(IMAGE, values, [1, 2], **limits).status == status
