@@ -102,7 +102,11 @@ def _compare(case: Case, found: Sequence[Values], expected: Sequence[Values]) ->
 def _against_original(case: Case, found: Sequence[Values]) -> OriginalCheck | None:
     if not (found and case.reference and case.reference.original_name):
         return None
-    pairs = zip(found, case.reference.original_outputs, strict=False)
+    noise = [each.noise for each in case.reference.outputs] or [0.0] * len(found)
+    originals = (
+        Values(each.tensor, each.raw, rms) for each, rms in zip(case.reference.original_outputs, noise, strict=False)
+    )
+    pairs = zip(found, originals, strict=False)
     tensors = tuple(compare(*pair, case.tolerance, QUANTISATION_LIMIT) for pair in pairs)
     return OriginalCheck(case.reference.original_name, _status(tensors), tensors)
 

@@ -15,6 +15,8 @@ _Reals = NDArray[np.float64]
 
 ROUNDING_LIMIT = 0.1  # Relative RMS error; docs/verification.md has the measurements behind these two.
 QUANTISATION_LIMIT = 0.3
+_NOISE_MARGIN = 3
+_SWAMPED = 0.5  # An error this large is not called right, whatever explains it.
 _FLOAT_FLOOR = 1e-3  # About fp16's spacing near 1, so that a probability near 0 raises no alarm.
 _QUANTISED_FLOOR_STEPS = 2
 _LARGEST_ERROR_FLOORS = 4
@@ -46,7 +48,22 @@ def compare(
         check = _with_ranking(check, values, reference, expected.tensor.shape)
     values, reference = values[finite], reference[finite]
     check = _with_errors(check, values, reference)
-    problem = _problem(check, _floor(tensor), _rms(values - reference), tolerance, default_limit)
+    error, size = _rms(values - reference), _rms(reference)
+    check = replace(check, rounding_noise=expected.noise / size if expected.noise and size else None)
+    problem = _problem(check, _floor(tensor), error, tolerance, default_limit)
+    # One zero can be honest, but not a tensor of them.
+    if (
+        problem
+        and tolerance == _DEFAULT
+        and error <= _NOISE_MARGIN * expected.noise
+        and not (all_zero and values.size > 1)
+    ):
+        swamped = error > _SWAMPED * size
+        return (
+            replace(check, status="unchecked", problem=f"{problem}, but rounding moves it as much")
+            if swamped
+            else check
+        )
     is_continuous = not tensor.ranked and (tensor.scale or tensor.dtype.startswith("float"))
     if problem and tolerance == _DEFAULT and not is_continuous:
         return replace(check, status="unchecked", problem="differs, but a near tie or chance could explain that")
@@ -62,12 +79,12 @@ def is_negligible(expected: Values) -> bool:
 def _problem(check: TensorCheck, floor: float, error: float, tolerance: Tolerance, default_limit: float) -> str | None:
     largest = check.max_abs_error or 0.0
     limits = {key: limit for key, limit in asdict(tolerance).items() if limit is not None}
-    if check.all_zero and largest > max(floor, limits.get("max_abs_error", 0)):
+    relative = math.inf if check.relative_error is None else check.relative_error
+    if check.all_zero and relative > ROUNDING_LIMIT and largest > max(floor, limits.get("max_abs_error", 0)):
         return "is all zeros"
     if not limits:
         # RMS alone would hide a classifier's few scores among its many zeros.
         negligible = error <= floor and largest <= _LARGEST_ERROR_FLOORS * floor
-        relative = math.inf if check.relative_error is None else check.relative_error
         share = f"{relative:.0%}, and by " if relative < math.inf else ""
         return None if negligible or relative <= default_limit else f"is off by {share}up to {largest:.3g}"
     for key, limit in limits.items():

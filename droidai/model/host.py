@@ -70,9 +70,10 @@ class Host:
                 self.start()
                 self._finish()
         answer = msgspec.json.decode((folder / ANSWER_FILE).read_bytes(), type=HostAnswer)
+        described = zip(summary.outputs, answer.output_shapes, answer.output_noise, strict=False)
         outputs = (
-            Values(msgspec.structs.replace(tensor, shape=shape), output_file(folder, index).read_bytes())
-            for index, (tensor, shape) in enumerate(zip(summary.outputs, answer.output_shapes, strict=False))
+            Values(msgspec.structs.replace(tensor, shape=shape), output_file(folder, index).read_bytes(), noise)
+            for index, (tensor, shape, noise) in enumerate(described)
         )
         return HostResult(tuple(outputs), answer.shapes, answer.problem)
 

@@ -16,7 +16,8 @@ class HostOrder(Struct, frozen=True):
     model: bytes  # Paths are bytes, since they need not be valid text.
     input_files: tuple[bytes, ...]
     inputs: tuple[TensorInfo, ...]
-    output_aliases: tuple[str, ...]
+    outputs: tuple[TensorInfo, ...]
+    quantised: bool
     signature: str | None
     entry: int
     timeout_s: float
@@ -26,14 +27,22 @@ class HostOrder(Struct, frozen=True):
     def of(
         cls, model: Path, summary: ModelSummary, inputs: Sequence[Path], timeout_s: float, shapes_only: bool
     ) -> "HostOrder":
-        files, aliases = tuple(map(os.fsencode, inputs)), tuple(tensor.alias for tensor in summary.outputs)
         return cls(
-            os.fsencode(model), files, summary.inputs, aliases, summary.signature, summary.entry, timeout_s, shapes_only
+            model=os.fsencode(model),
+            input_files=tuple(map(os.fsencode, inputs)),
+            inputs=summary.inputs,
+            outputs=summary.outputs,
+            quantised=any(op.dtype in ("int8", "uint8", "int16") for op in summary.ops),
+            signature=summary.signature,
+            entry=summary.entry,
+            timeout_s=timeout_s,
+            shapes_only=shapes_only,
         )
 
 
 class HostAnswer(Struct, frozen=True):
     output_shapes: tuple[tuple[int, ...], ...] = ()
+    output_noise: tuple[float, ...] = ()
     shapes: dict[int, tuple[int, ...]] = {}
     problem: str | None = None
 

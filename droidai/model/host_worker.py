@@ -5,6 +5,7 @@ import faulthandler
 import importlib
 import os
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,11 @@ import msgspec
 
 from droidai.model.arrays import Array, from_raw, to_raw
 from droidai.model.host_orders import ORDER_FILE, HostAnswer, HostOrder, output_file
+from droidai.model.noise import rounding_noise
 from droidai.records.files import printable
 
 _LONGEST_TIMEOUT_S = 1e6
+_NOISE_BUDGET_S = 15.0
 
 
 def main(folders: list[str]) -> None:
@@ -33,6 +36,7 @@ def main(folders: list[str]) -> None:
 
 
 def _answer(order: HostOrder, folder: Path) -> HostAnswer:
+    deadline = time.monotonic() + min(_NOISE_BUDGET_S, order.timeout_s / 4)
     interpreter = _load(order)
     files = (Path(os.fsdecode(file)) for file in order.input_files)
     inputs = [from_raw(tensor, file.read_bytes()) for tensor, file in zip(order.inputs, files, strict=True)]
@@ -42,7 +46,11 @@ def _answer(order: HostOrder, folder: Path) -> HostAnswer:
         return HostAnswer(shapes={each["index"]: tuple(each["shape"].tolist()) for each in details})
     for index, output in enumerate(outputs):
         output_file(folder, index).write_bytes(to_raw(output))
-    return HostAnswer(tuple(output.shape for output in outputs))
+    noise = [0.0] * len(outputs)
+    if order.quantised:
+        # Each run gets a new interpreter, since a model may keep state.
+        noise = rounding_noise(lambda arrays: _invoke(_load(order), order, arrays), order, inputs, outputs, deadline)
+    return HostAnswer(tuple(output.shape for output in outputs), tuple(noise))
 
 
 def _load(order: HostOrder) -> Any:
@@ -63,7 +71,7 @@ def _invoke(interpreter: Any, order: HostOrder, inputs: list[Array]) -> list[Arr
     if order.signature is not None:
         named = {tensor.alias: array for tensor, array in zip(order.inputs, inputs, strict=True)}
         outputs = interpreter.get_signature_runner(order.signature)(**named)
-        return [outputs[alias] for alias in order.output_aliases]
+        return [outputs[tensor.alias] for tensor in order.outputs]
     slots = interpreter.get_input_details()
     for slot, array in zip(slots, inputs, strict=True):
         if tuple(slot["shape"]) != array.shape:

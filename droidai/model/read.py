@@ -23,6 +23,7 @@ _LOOKALIKES = {
     b"PK\x03\x04": ("a zip archive", "Unpack it, and give the .tflite file inside."),
     b"<": ("a web page", "Download the raw file again."),
 }
+_COPIED_BYTES = 4096  # Shapes and axes, which are read later.
 _NONE = np.empty(0)
 _PARSE_ERRORS = (struct.error, IndexError, ValueError, TypeError, AttributeError, OverflowError, AssertionError)
 
@@ -44,6 +45,11 @@ class _StrictMap(mmap.mmap):
         return super().__getitem__(index)
 
 
+class _WithoutBuffers(schema.Model):  # type: ignore[misc]
+    def BuffersIsNone(self) -> bool:  # noqa: N802
+        return True
+
+
 def read_model(path: Path) -> Model:
     graph, summary = read_graph(path)
     try:
@@ -61,8 +67,10 @@ def read_graph(path: Path) -> tuple[Graph, ModelSummary]:
     except OSError as error:
         raise _unreadable(path, error) from None
     try:
-        flat = schema.ModelT.InitFromPackedBuf(content, 0)
-        graph = _graph(flat, tuple(_buffer_data(buffer, content) for buffer in flat.buffers or ()))
+        root = _WithoutBuffers()
+        root.Init(content, int.from_bytes(content[:4], "little"))
+        buffers = tuple(_buffer_data(root.Buffers(index), content) for index in range(root.BuffersLength()))
+        graph = _graph(schema.ModelT.InitFromObj(root), buffers)
         summary = summarise(graph)
     except _PARSE_ERRORS:
         raise _bad_model(path, "is truncated or damaged", "Copy or export the model again.") from None
@@ -125,10 +133,18 @@ def _signature(signature: Any, subgraphs: Sequence[Subgraph]) -> Signature:
 
 
 def _buffer_data(buffer: Any, content: mmap.mmap) -> NDArray[np.uint8] | None:
-    if buffer.offset > 1:  # Models over 2 GB keep their weights after the flatbuffer.
-        return np.frombuffer(content, np.uint8, buffer.size, buffer.offset)
-    data: NDArray[np.uint8] | None = buffer.data
-    return data if data is not None and len(data) else None
+    if buffer.Offset() > 1:  # Models over 2 GB keep their weights after the flatbuffer.
+        data = np.frombuffer(content, np.uint8, buffer.Size(), buffer.Offset())
+    elif buffer.DataLength():
+        data = buffer.DataAsNumpy()
+    else:
+        return None
+    if len(data) <= _COPIED_BYTES:
+        return data.copy()
+    # Reading one length can map megabytes around it, and in the end the whole file.
+    if hasattr(mmap, "MADV_DONTNEED"):
+        content.madvise(mmap.MADV_DONTNEED)
+    return data
 
 
 def _tensor(index: int, tensor: Any, buffers: Sequence[NDArray[np.uint8] | None]) -> Tensor:

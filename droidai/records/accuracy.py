@@ -28,6 +28,7 @@ class Values:
 
     tensor: TensorInfo
     raw: bytes
+    noise: float = 0.0  # The RMS by which honest int8 rounding was seen to move it.
 
 
 @dataclass(frozen=True)

@@ -103,6 +103,7 @@ class TensorCheck(Struct, frozen=True):
     top_5: float | None = None
     non_finite: int | None = None
     all_zero: bool | None = None
+    rounding_noise: float | None = None
 
 
 class OriginalCheck(Struct, frozen=True):

@@ -48,6 +48,7 @@ class _StoredJob(Struct, frozen=True):
 class _StoredValues(Struct, frozen=True):
     tensor: TensorInfo
     size: int
+    noise: float = 0.0
 
 
 class _StoredReference(Struct, frozen=True):
@@ -194,12 +195,13 @@ def _load_process(folder: Path, stored: _StoredProcess) -> Process:
 def _save_values(folder: Path, stem: str, tensors: Sequence[Values]) -> tuple[_StoredValues, ...]:
     for index, values in enumerate(tensors):
         (folder / f"{stem}-{index}.bin").write_bytes(values.raw)
-    return tuple(_StoredValues(values.tensor, len(values.raw)) for values in tensors)
+    return tuple(_StoredValues(values.tensor, len(values.raw), values.noise) for values in tensors)
 
 
 def _load_values(folder: Path, stem: str, stored: Sequence[_StoredValues]) -> tuple[Values, ...]:
     return tuple(
-        Values(each.tensor, _read_whole(folder / f"{stem}-{index}.bin", each.size)) for index, each in enumerate(stored)
+        Values(each.tensor, _read_whole(folder / f"{stem}-{index}.bin", each.size), each.noise)
+        for index, each in enumerate(stored)
     )
 
 

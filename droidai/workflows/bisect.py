@@ -82,9 +82,8 @@ class _Search:
         subgraph = self._graph.subgraphs[self._entry]
         describe = describer(subgraph)
         for index, values in zip(piece.outputs, outputs, strict=True):
-            self._truth[index] = Values(
-                replace(describe(subgraph.tensors[index]), shape=values.tensor.shape), values.raw
-            )
+            tensor = replace(describe(subgraph.tensors[index]), shape=values.tensor.shape)
+            self._truth[index] = Values(tensor, values.raw, values.noise)
         self._cutter = self._new_cutter()
 
     def first_wrong(self, suspects: Sequence[int]) -> _Attempt:

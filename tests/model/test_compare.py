@@ -74,3 +74,17 @@ def test_nan_and_zeros_are_counted():
 )
 def test_the_user_s_limits_replace_the_default(values, limits, status):
     assert check(IMAGE, values, [1, 2], **limits).status == status
+
+
+@pytest.mark.parametrize(
+    ("values", "noise", "status"),
+    [([1.3, 2.3], 0.11, "ok"), ([1.3, 2.3], 0.09, "wrong"), ([2, 3], 0.5, "unchecked"), ([0, 0], 5, "wrong")],
+)
+def test_measured_rounding_noise_widens_the_limit(values, noise, status):
+    found, expected = (np.float32(each).tobytes() for each in (values, [1, 2]))
+
+    assert compare(Values(IMAGE, found), Values(IMAGE, expected, noise)).status == status
+
+
+def test_a_raw_zero_can_be_the_right_value():
+    assert check(TensorInfo("score", "int8", (1,), 1 / 256, -128), [0], [5]).status == "ok"

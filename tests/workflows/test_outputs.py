@@ -48,6 +48,7 @@ def test_int8_rounding_raises_no_alarm(run_one):
     result = run_one("int8-dsp", "nnapi", graphs.chain(*["CONV_2D", "PRELU"] * 4, dtype="int8"), exit_code=0)
 
     assert result.output.status == "ok"
+    assert 0 < result.output.tensors[0].rounding_noise < 0.1
 
 
 def test_report_can_apply_another_tolerance(run_one):
