@@ -25,6 +25,7 @@ RECORDED = {
         ("mali", "neuron"): ("partial", ("library_missing", REFUSED), 22),
         ("mali", "auto"): ("accelerated", (), 25),
     },
+    "measured": {("warm", "nnapi"): ("partial", (REFUSED, LIMIT), 20), ("wrong", "nnapi"): ("accelerated", (), 25)},
     "failures": {
         ("hangs", "nnapi"): ("failed", ("timeout",), 25),
         ("unplugged", "nnapi"): ("unknown", (), None),
@@ -49,6 +50,14 @@ def test_recordings_of_format_1(name):
     assert {key: found[key] for key in RECORDED[name]} == RECORDED[name]
     assert all(each.device.simulated for each in results)
     assert "virtual phones" in (FIXTURES / name / "README.md").read_text()
+
+
+def test_recorded_timings_and_references():
+    warm, wrong = droidai.report(FIXTURES / "measured").results
+
+    assert (warm.latency_ms.throttled, len(warm.latency_ms.process_p50s), warm.output.reference) == (True, 2, "host")
+    assert all(each.ms for each in warm.partitions)
+    assert (wrong.output.status, wrong.output.culprit.index, wrong.output.culprit.type) == ("wrong", 1, "PRELU")
 
 
 def test_report_gives_run_s_json_with_no_adb_and_no_model(virtual, demo, tmp_path):
