@@ -8,7 +8,19 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-NAMES = ("startup", "traffic", "staging", "timing", "delay", "sweep", "inspection", "diagnosis")
+NAMES = (
+    "startup",
+    "traffic",
+    "staging",
+    "timing",
+    "delay",
+    "sweep",
+    "inspection",
+    "diagnosis",
+    "farm",
+    "faults",
+    "report",
+)
 
 
 def main(names: Sequence[str]) -> int:

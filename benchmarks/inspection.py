@@ -4,11 +4,11 @@ import os
 import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.goal import Goal
+from benchmarks.process import seconds_and_megabytes
 
 _LAYERS, _WIDTH = 1000, 500  # 1 MB of float32 in each.
 _ROUNDS = 5
@@ -30,21 +30,12 @@ def _write_model(path: Path) -> None:
     path.write_bytes(model.to_bytes())
 
 
-def _seconds_and_megabytes(*command: str | Path) -> tuple[float, float]:
-    started = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} failed")
-    return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e6
-
-
 def measure(scratch: Path) -> Iterator[Goal]:
     model = scratch / "large.tflite"
     # In a process of its own, because a child's peak memory starts from its parent's.
     subprocess.run([sys.executable, "-m", "benchmarks.inspection", model], check=True, timeout=600)
-    runs = [_seconds_and_megabytes(sys.executable, "-m", "droidai", "inspect", model, "--json") for _ in range(_ROUNDS)]
-    seconds, hashing = statistics.median(each[0] for each in runs), _seconds_and_megabytes("sha256sum", model)[0]
+    runs = [seconds_and_megabytes(sys.executable, "-m", "droidai", "inspect", model, "--json") for _ in range(_ROUNDS)]
+    seconds, hashing = statistics.median(each[0] for each in runs), seconds_and_megabytes("sha256sum", model)[0]
     detail = f"{model.stat().st_size / 1e9:.2f} GB; {seconds / hashing:.2f} of the time of sha256sum"
     yield Goal("inspect, s", seconds, most=2, detail=detail)
     yield Goal("its peak memory, MB", max(each[1] for each in runs), most=150)

@@ -6,15 +6,19 @@ The names exported here are the whole public API; every submodule is private. Th
 TYPE_CHECKING = False  # Importing `typing` for it would slow `droidai --help`.
 if TYPE_CHECKING:
     from droidai.api.diagnosing import diagnose as diagnose
+    from droidai.api.farming import ci as ci
     from droidai.api.inspecting import inspect as inspect
+    from droidai.api.reporting import Diff as Diff
+    from droidai.api.reporting import Run as Run
+    from droidai.api.reporting import Sweep as Sweep
+    from droidai.api.reporting import diff as diff
+    from droidai.api.reporting import merge as merge
+    from droidai.api.reporting import report as report
     from droidai.api.running import Checkup as Checkup
-    from droidai.api.running import Run as Run
-    from droidai.api.running import Sweep as Sweep
     from droidai.api.running import clean as clean
     from droidai.api.running import devices as devices
     from droidai.api.running import doctor as doctor
     from droidai.api.running import ops as ops
-    from droidai.api.running import report as report
     from droidai.api.running import run as run
     from droidai.api.watching import Watch as Watch
     from droidai.api.watching import watch as watch
@@ -25,7 +29,9 @@ if TYPE_CHECKING:
     from droidai.records.results import Result as Result
 
 _HOMES = {
-    **dict.fromkeys(("Checkup", "Run", "Sweep", "clean", "devices", "doctor", "ops", "report", "run"), "api.running"),
+    **dict.fromkeys(("Checkup", "clean", "devices", "doctor", "ops", "run"), "api.running"),
+    **dict.fromkeys(("Diff", "Run", "Sweep", "diff", "merge", "report"), "api.reporting"),
+    "ci": "api.farming",
     **dict.fromkeys(("Watch", "watch"), "api.watching"),
     "diagnose": "api.diagnosing",
     "inspect": "api.inspecting",

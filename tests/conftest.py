@@ -34,7 +34,7 @@ def isolated(request, tmp_path, monkeypatch, adb_key_folder):
     monkeypatch.setenv("DROIDAI_MAVEN_URL", "unset://no-repository")
     monkeypatch.setenv("GRADLE_USER_HOME", str(tmp_path / "gradle"))
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    for name in ("ANDROID_SERIAL", "FORCE_COLOR"):
+    for name in ("ANDROID_SERIAL", "DROIDAI_ADB_SERVERS", "FORCE_COLOR"):
         monkeypatch.delenv(name, raising=False)
 
 

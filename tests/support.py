@@ -99,3 +99,10 @@ def skip_without_fp16():
     """Stand-ins compute in fp16 only where this computer's CPU can."""
     if not {"avx2", "asimdhp"} & set(Path("/proc/cpuinfo").read_text().split()):
         pytest.skip("this CPU has no fp16 kernels")
+
+
+def shell(link, command):
+    """As another user of the phone would, with no lease."""
+    with link.open(f"shell,v2,raw:{command}", "testing") as connection:
+        while (header := connection.receive(5))[0] != 3:
+            connection.receive(int.from_bytes(header[1:], "little"))

@@ -7,7 +7,7 @@ shift 5
 # adbd gives each shell a process group of its own, so this ends the command and all that it started.
 trap 'kill -KILL 0' HUP PIPE TERM
 
-mkdir -p "$out" && cd "$out" || exit 1
+mkdir "$out" && join_job "${out%/*}" && cd "$out" || exit 1
 for file in "$staged"/* "$staged"/.[!.]*; do
     [ -f "$file" ] && ln -s "$file" .
 done

@@ -3,8 +3,33 @@
 # A changed property's old value is kept in a file, so that any later command can put it back.
 saved_vlog="$home/saved-vlog"
 
+# Sets $tag to PID.START, which no other process gets, even after a reboot. Fails if the process has ended.
+tag_of() {
+    { read -r process_status <"/proc/$1/stat"; } 2>/dev/null || return 1
+    set -- "$1" ${process_status##*) }
+    tag="$1.${21}"
+    [ "$2" != Z ]
+}
+
 is_alive() {
-    [ -n "$1" ] && kill -0 "$1" 2>/dev/null
+    tag_of "${1%.*}" && [ "$tag" = "$1" ]
+}
+
+# A job's folder is the lease, for as long as the process in its name lives.
+holds_lease() {
+    is_alive "${1##*-}" && [ -d "$1" ]
+}
+
+# Lets whoever ends the job in folder $1 end this script too.
+join_job() {
+    tag_of $$ && echo "$tag" >"$1/running"
+}
+
+end_job() {
+    if { read -r running <"$1/running"; } 2>/dev/null && is_alive "$running"; then
+        kill -TERM "-${running%.*}"
+    fi
+    rm -rf "$1"
 }
 
 restore_vlog() {
@@ -16,13 +41,20 @@ restore_vlog() {
 owns_vlog=
 claim_vlog() {
     [ -n "$1" ] || return 0
-    if (set -C && printf '%s\n%s\n' "$$" "$(getprop debug.nn.vlog)" >"$saved_vlog") 2>/dev/null; then
+    tag_of $$
+    if (set -C && printf '%s\n%s\n' "$tag" "$(getprop debug.nn.vlog)" >"$saved_vlog") 2>/dev/null; then
         owns_vlog=yes
         setprop debug.nn.vlog "$1"
     fi
 }
 
+# The lease's holder may signal this script while it is already ending.
+exit_on_hangup() {
+    trap 'trap "" HUP PIPE TERM; exit 129' HUP PIPE TERM
+}
+
 release_vlog() {
+    trap '' HUP PIPE TERM
     [ -z "$owns_vlog" ] || restore_vlog
     owns_vlog=
 }
@@ -40,7 +72,7 @@ recover() {
     fi
     for held in "$home"/jobs/*; do
         [ -d "$held" ] || continue
-        is_alive "${held##*-}" || rm -rf "$held"
+        holds_lease "$held" || end_job "$held"
     done
 }
 

@@ -6,6 +6,8 @@ exec 2>/dev/null </dev/null
 
 section properties
 getprop
+section boot
+cat /proc/sys/kernel/random/boot_id
 section page_size
 getconf PAGE_SIZE
 section lshal

@@ -7,10 +7,11 @@ shift 5
 
 # The runner ends by itself when the host goes away; these traps then run, and the property is put back.
 trap release_vlog EXIT
-trap 'exit 129' HUP PIPE TERM
+exit_on_hangup
 
+holds_lease "${out%/*}" || exit 75
 rm -rf "$out"
-mkdir -p "$out" || exit 74
+mkdir "$out" && join_job "${out%/*}" || exit 74
 claim_vlog "$vlog"
 
 log -p i -t droidai "begin $marker" 2>/dev/null
@@ -20,4 +21,5 @@ log -p i -t droidai "begin $marker" 2>/dev/null
 )
 status=$?
 log -p i -t droidai "end $marker" 2>/dev/null
+holds_lease "${out%/*}" || exit 75
 exit "$status"

@@ -1,7 +1,7 @@
 # Keeps debug.nn.vlog at $1 until the host hangs up.
 
 trap release_vlog EXIT
-trap 'exit 129' HUP PIPE TERM
+exit_on_hangup
 claim_vlog "$1"
 echo ready
 while read -r ignored; do :; done

@@ -1,25 +1,52 @@
 """Where a call finds its phones, and where it reports progress."""
 
 import contextlib
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
+from dataclasses import dataclass
 
 from droidai.api.arguments import Several, as_texts
-from droidai.device.adb import AdbServer, address_from_environment
+from droidai.device.adb import AdbServer
+from droidai.device.address import addresses_from_environment, parse_address
+from droidai.device.limits import Limits, limits_from_environment
+from droidai.records.errors import UsageError
 from droidai.records.progress import Progress
 from droidai.workflows.rack import Rack
 
 # A context variable, so that how the command line shows progress stays out of the public signatures.
 PROGRESS: ContextVar[Progress] = ContextVar("progress", default=Progress())  # noqa: B039
+_ADBD_PORT = 5555
 
 
-@contextlib.contextmanager
-def open_rack(virtual: Several) -> Iterator[Rack]:
-    profiles = as_texts(virtual)
-    if not profiles:
-        yield Rack(AdbServer(address_from_environment()))
-        return
-    from droidai.virtual.rack import virtual_rack
+@dataclass(frozen=True)
+class Phones:
+    virtual: Sequence[str]
+    adb: Sequence[str]
+    connect: Sequence[str]
 
-    with virtual_rack(profiles) as rack:
-        yield rack
+    @classmethod
+    def of(cls, virtual: Several, adb: Several, connect: Several) -> "Phones":
+        phones = cls(as_texts(virtual), as_texts(adb), [_with_port(text) for text in as_texts(connect)])
+        if phones.virtual and (phones.adb or phones.connect):
+            message = "Virtual phones have an adb server of their own, and cannot be mixed with real ones."
+            raise UsageError("bad_usage", message, "Drop either --virtual, or --adb and --connect.")
+        return phones
+
+    @contextlib.contextmanager
+    def open(self, limits: Limits | None = None) -> Iterator[Rack]:
+        limits = limits or limits_from_environment()
+        if not self.virtual:
+            addresses = dict.fromkeys(list(map(parse_address, self.adb)) or addresses_from_environment())
+            yield Rack([AdbServer(address, limits) for address in addresses], networked=self.connect)
+            return
+        from droidai.virtual.rack import virtual_rack
+
+        with virtual_rack(self.virtual, limits) as rack:
+            yield rack
+
+
+def _with_port(address: str) -> str:
+    if not (parts := re.fullmatch(r"([\w.-]+|\[[\w:.%]+\])(:[0-9]{1,5})?", address, re.ASCII)):
+        raise UsageError("bad_usage", f"{address!r} is not a phone's address.", "Write it as HOST:PORT.")
+    return address if parts[2] else f"{address}:{_ADBD_PORT}"

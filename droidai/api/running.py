@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 from droidai.api.arguments import (
     DEFAULT_SWEEP_TIMEOUT_S,
@@ -23,40 +22,27 @@ from droidai.api.arguments import (
     spelled_options,
 )
 from droidai.api.feeding import Inputs, Shapes, checked_shapes, checked_tolerance, input_files
-from droidai.api.phones import PROGRESS, open_rack
+from droidai.api.phones import PROGRESS, Phones
+from droidai.api.reporting import Run, Sweep, report
 from droidai.delegates.requests import AUTO, parse_wishes
 from droidai.judge.doctor import Accelerator, assess, doctor_exit_code
-from droidai.judge.sweep import Cell, cells_of, sweep_exit_code
 from droidai.records.errors import UsageError
 from droidai.records.files import printable
 from droidai.records.inventory import Cleaned, Device
-from droidai.records.results import DEFAULT_MIN_ACCELERATED, Result, exit_code
-from droidai.records.run_folder import RunFolder
+from droidai.records.results import DEFAULT_MIN_ACCELERATED
 from droidai.workflows import inventory
 from droidai.workflows.doctor import accelerators_of, tiny_payloads
 from droidai.workflows.feed import Feed, prepare
-from droidai.workflows.rejudge import judge_folder
-from droidai.workflows.run import Order, Setup, collect
+from droidai.workflows.run import Order, collect
 from droidai.workflows.sweep import Sweeper
 from droidai.workflows.sweep_plan import chosen_ops, one_op_payloads, sweep_wishes
 from droidai.workflows.task import DEFAULT_COOL_DOWN_S, DEFAULT_PROCESSES, Method
-
-
-@dataclass(frozen=True)
-class Run:
-    results: tuple[Result, ...]
-    folder: Path
-    exit_code: int
+from droidai.workflows.workshop import Setup
 
 
 @dataclass(frozen=True)
 class Checkup(Run):
     accelerators: tuple[Accelerator, ...]
-
-
-@dataclass(frozen=True)
-class Sweep(Run):
-    cells: tuple[Cell, ...]
 
 
 def run(
@@ -66,6 +52,8 @@ def run(
     options: Mapping[str, str | int | bool] | None = None,
     devices: str | Sequence[str] = (),
     virtual: Several = (),
+    adb: Several = (),
+    connect: Several = (),
     runtime: Several = (),
     sdk: Several = (),
     soc: str | None = None,
@@ -87,7 +75,7 @@ def run(
 
     A fallback, a crash or a lost phone is a result. DroidaiError means that the run could not start.
     """
-    paths, virtual = list(dict.fromkeys(as_paths(models))), as_texts(virtual)
+    paths = list(dict.fromkeys(as_paths(models)))
     wishes = parse_wishes(as_texts(delegates), spelled_options(options or {}))
     if not paths:
         raise UsageError("bad_model", "No model was given.", "Give the path of a .tflite file.")
@@ -113,28 +101,19 @@ def run(
     order = Order(
         payloads=lambda host: [payload for path in paths for payload in prepare(path, feed, host, names.get(path))],
         wishes=lambda phone, sdk: wishes,
-        list_nnapi=any(request.family in ("nnapi", "neuron") for wish in wishes for request in wish.requests),
+        wishes_need_listing=False,
         method=method,
         min_accelerated=checked_share(min_accelerated),
     )
-    return _carry_out(order, devices, virtual, runtime, sdk, soc, out, timeout)
-
-
-def report(folder: Text, *, min_accelerated: float | None = None, tolerance: Mapping[str, float] | None = None) -> Run:
-    """Judge a run folder again, with no adb, phone or model. The share and tolerance default to the run's own."""
-    opened = RunFolder.open(as_path(folder))
-    share = opened.manifest.min_accelerated if min_accelerated is None else checked_share(min_accelerated)
-    results = judge_folder(opened, checked_tolerance(tolerance) if tolerance else None)
-    if opened.manifest.command == "ops":
-        cells = cells_of(results)
-        return Sweep(results, opened.path, sweep_exit_code(cells), cells)
-    return Run(results, opened.path, exit_code(results, share))
+    return _carry_out(order, devices, Phones.of(virtual, adb, connect), runtime, sdk, soc, out, timeout)
 
 
 def doctor(
     *,
     devices: str | Sequence[str] = (),
     virtual: Several = (),
+    adb: Several = (),
+    connect: Several = (),
     runtime: Several = (),
     sdk: Several = (),
     soc: str | None = None,
@@ -143,7 +122,7 @@ def doctor(
 ) -> Checkup:
     """Run a tiny float32 and a tiny int8 model on each accelerator of each phone."""
     order = Order(payloads=tiny_payloads, wishes=accelerators_of)
-    judged = _carry_out(order, devices, as_texts(virtual), runtime, sdk, soc, out, timeout)
+    judged = _carry_out(order, devices, Phones.of(virtual, adb, connect), runtime, sdk, soc, out, timeout)
     accelerators = assess(judged.results)
     return Checkup(judged.results, judged.folder, doctor_exit_code(accelerators), accelerators)
 
@@ -155,6 +134,8 @@ def ops(
     options: Mapping[str, str | int | bool] | None = None,
     devices: str | Sequence[str] = (),
     virtual: Several = (),
+    adb: Several = (),
+    connect: Several = (),
     runtime: Several = (),
     sdk: Several = (),
     soc: str | None = None,
@@ -168,7 +149,7 @@ def ops(
         command="ops",
         worker=Sweeper,
     )
-    sweep = _carry_out(order, devices, as_texts(virtual), runtime, sdk, soc, out, timeout)
+    sweep = _carry_out(order, devices, Phones.of(virtual, adb, connect), runtime, sdk, soc, out, timeout)
     assert isinstance(sweep, Sweep)
     return sweep
 
@@ -176,7 +157,7 @@ def ops(
 def _carry_out(
     order: Order,
     devices: str | Sequence[str],
-    virtual: Sequence[str],
+    phones: Phones,
     runtime: Several,
     sdk: Several,
     soc: str | None,
@@ -184,24 +165,28 @@ def _carry_out(
     timeout: float,
 ) -> Run:
     setup = Setup(
-        serials=chosen_serials(devices, virtual),
+        serials=chosen_serials(devices, phones.virtual),
         runtime=as_paths(runtime),
         sdk=as_paths(sdk),
         soc=checked_soc(soc),
         out=as_path(out) if out else None,
         timeout_s=checked_timeout(timeout),
     )
-    return report(collect(order, setup, open_rack(virtual), PROGRESS.get()).path)
+    return report(collect(order, setup, phones.open(), PROGRESS.get()).path)
 
 
-def devices(*, devices: str | Sequence[str] = (), virtual: Several = ()) -> list[Device]:
+def devices(
+    *, devices: str | Sequence[str] = (), virtual: Several = (), adb: Several = (), connect: Several = ()
+) -> list[Device]:
     """Describe the attached phones, those that are not ready included."""
-    with open_rack(virtual) as rack:
+    with Phones.of(virtual, adb, connect).open() as rack:
         return inventory.list_devices(rack, as_texts(devices), PROGRESS.get())
 
 
-def clean(*, devices: str | Sequence[str] = (), virtual: Several = ()) -> list[Cleaned]:
+def clean(
+    *, devices: str | Sequence[str] = (), virtual: Several = (), adb: Several = (), connect: Several = ()
+) -> list[Cleaned]:
     """Remove droidai's files from the phones that no command is using."""
-    virtual = as_texts(virtual)
-    with open_rack(virtual) as rack:
-        return inventory.clean(rack, chosen_serials(devices, virtual))
+    phones = Phones.of(virtual, adb, connect)
+    with phones.open() as rack:
+        return inventory.clean(rack, chosen_serials(devices, phones.virtual))

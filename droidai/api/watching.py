@@ -18,7 +18,7 @@ from droidai.api.arguments import (
     chosen_serials,
 )
 from droidai.api.diagnosing import diagnose
-from droidai.api.phones import PROGRESS, open_rack
+from droidai.api.phones import PROGRESS, Phones
 from droidai.records.diagnosis import Diagnosis, ModelLoad
 from droidai.records.errors import UsageError
 from droidai.records.results import DEFAULT_MIN_ACCELERATED
@@ -47,6 +47,8 @@ def watch(
     nnapi_log: bool = True,
     devices: str | Sequence[str] = (),
     virtual: Several = (),
+    adb: Several = (),
+    connect: Several = (),
     out: Text | None = None,
     timeout: float = DEFAULT_WATCH_S,
     min_accelerated: float = DEFAULT_MIN_ACCELERATED,
@@ -74,5 +76,5 @@ def watch(
         min_accelerated=checked_share(min_accelerated),
         on_load=ON_LOAD.get(),
     )
-    folder = watch_phone(order, open_rack(virtual), PROGRESS.get())
+    folder = watch_phone(order, Phones.of(virtual, adb, connect).open(), PROGRESS.get())
     return Watch(diagnose(folder), folder)

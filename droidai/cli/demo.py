@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from droidai.api import running
+from droidai.api.reporting import report
 from droidai.cli.output import json_option
 from droidai.cli.shared import out_option, show_run, working
 from droidai.model.samples import demo_model
@@ -43,7 +44,7 @@ def command(out: str | None, as_json: bool) -> int:
     except VirtualUnavailableError as error:
         screen.line(f"{error} This is a replay of a recorded run.", style="yellow")
         screen.line()
-        run = running.report(NATIVE / "demo")
+        run = report(NATIVE / "demo")
     show_run(run, as_json)
 
     shown = {(result.verdict, result.causes[:1]) for result in run.results}

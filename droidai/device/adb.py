@@ -12,21 +12,22 @@ import shutil
 import socket
 import threading
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from types import TracebackType
 from typing import BinaryIO, Self
 
-from droidai.records.errors import DroidaiError, PhoneLostError, PhoneTimeoutError, UsageError, os_reason
+from droidai.device.address import Address, address_text
+from droidai.device.limits import Limits
+from droidai.records.errors import DroidaiError, PhoneLostError, PhoneTimeoutError, os_reason
 
 ANSWER_TIMEOUT_S = 30.0
+_WAKE_S = 0.2
 _QUEUE_RETRY_S = 0.005
-_DEFAULT_PORT = 5037
 _SEND_BUFFER_BYTES = 4 << 20
 _STATES = "device|offline|unauthorized|authorizing|connecting|no permissions|bootloader|recovery|rescue|sideload|host"
 _LISTING = re.compile(rf"(?P<serial>.+?) +(?P<state>{_STATES}|detached|unknown)(?: (?P<details>.*))?")
-
-Address = tuple[str, int] | Path
 
 
 class CancelledError(Exception):
@@ -38,6 +39,7 @@ class Attached:
     serial: str
     state: str
     transport_id: str | None  # Tells apart two phones with one serial.
+    usb: str | None = None  # The port, which unlike the id outlasts a reboot.
 
 
 def adb_program() -> Path | None:
@@ -46,26 +48,6 @@ def adb_program() -> Path | None:
     bundled = str(Path(package.origin).parent / "binaries") if package and package.origin else ""
     found = shutil.which("adb", path=bundled) or shutil.which("adb")
     return Path(found) if found else None
-
-
-def address_from_environment() -> Address:
-    """The server that the `adb` command would use."""
-    variables = os.environ
-    spec = variables.get("ADB_SERVER_SOCKET", "")
-    if spec.startswith("localfilesystem:"):
-        return Path(spec.partition(":")[2])
-    if spec:
-        host, _, port = spec.removeprefix("tcp:").rpartition(":")
-    else:
-        host = variables.get("ANDROID_ADB_SERVER_ADDRESS") or variables.get("ANDROID_ADB_SERVER_HOST", "")
-        port = variables.get("ANDROID_ADB_SERVER_PORT") or str(_DEFAULT_PORT)
-    if not (port.isascii() and port.isdigit() and 0 < int(port) < 65536):
-        raise UsageError(
-            "bad_adb_address",
-            f"The adb server's address in the environment has no valid port: {spec or port}.",
-            "Set ADB_SERVER_SOCKET=tcp:HOST:PORT, or unset it and ANDROID_ADB_SERVER_PORT.",
-        )
-    return (host.strip("[]") or "127.0.0.1", int(port))
 
 
 class Connection:
@@ -146,18 +128,40 @@ class Connection:
 class AdbServer:
     """A server that someone else runs. It is never started, stopped or restarted from here."""
 
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, limits: Limits | None = None) -> None:
         self.address = address
-        self.cancelled = False
+        self.limits = limits or Limits()
+        self._cancelled = threading.Event()
+        self._pushes = threading.Semaphore(self.limits.pushes_per_host)
         self._open: set[Connection] = set()
         self._lock = threading.Lock()
+
+    @property
+    def cancelled(self) -> bool:
+        return self._cancelled.is_set()
+
+    def pause(self, seconds: float) -> None:
+        if self._cancelled.wait(seconds):
+            raise CancelledError
+
+    @contextlib.contextmanager
+    def turn_to_push(self) -> Iterator[None]:
+        """A host's phones share its USB bus and its network link. Each push before this one has a time limit."""
+        while not self._pushes.acquire(timeout=_WAKE_S):
+            self.pause(0)
+        try:
+            yield
+        finally:
+            self._pushes.release()
 
     def attached(self) -> list[Attached]:
         phones = []
         for line in self.ask("host:devices-l").splitlines():
             if fields := _LISTING.fullmatch(line.rstrip()):
-                transport = re.search(r"transport_id:(\d+)", fields["details"] or "")
-                phones.append(Attached(fields["serial"], fields["state"], transport[1] if transport else None))
+                details = dict(re.findall(r"\b(transport_id|usb):(\S+)", fields["details"] or ""))
+                phones.append(
+                    Attached(fields["serial"], fields["state"], details.get("transport_id"), details.get("usb"))
+                )
         return phones
 
     def ask(self, service: str) -> str:
@@ -184,7 +188,7 @@ class AdbServer:
     def cancel(self) -> None:
         """Hangs up on every phone, which then ends its processes and tidies up by itself."""
         with self._lock:
-            self.cancelled = True
+            self._cancelled.set()
             connections = list(self._open)
         for connection in connections:
             connection.close()
@@ -194,12 +198,11 @@ class AdbServer:
             self._open.discard(connection)
 
     def _unreachable(self, reason: str) -> DroidaiError:
-        where = self.address if isinstance(self.address, Path) else f"{self.address[0]}:{self.address[1]}"
         program = "adb" if shutil.which("adb") else adb_program() or "adb"
         return DroidaiError(
             "no_adb_server",
-            f"No adb server at {where} ({reason}).",
-            f"Start one with `{program} start-server`. With no phone at hand, try `droidai demo`.",
+            f"No adb server at {address_text(self.address)} ({reason}).",
+            f"Start one with `{program} start-server`, or the tunnel to it. With no phone at hand, try `droidai demo`.",
         )
 
 

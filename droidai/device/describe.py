@@ -49,6 +49,8 @@ def parse_description(text: str, name: str, soc_override: str | None = None) -> 
         page_size=_number(sections.get("page_size", "")) or 4096,  # Phones too old for getconf have 4 KB pages.
         hal_services=hal_services(sections.get("lshal", ""), sections.get("services", ""), sections.get("vintf", "")),
         libraries=tuple(sorted(set(sections.get("libraries", "").split()))),
+        hardware_serial=properties.get("ro.serialno"),
+        boot_id=sections.get("boot", "").strip() or None,
         health=read_health(sections),
     )
 

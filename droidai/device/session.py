@@ -1,6 +1,5 @@
 """One command's stay on one phone: a work folder, staged files and runner processes."""
 
-import contextlib
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,18 +8,21 @@ from types import TracebackType
 from typing import Self
 
 from droidai.device import staging
-from droidai.device.adb import ANSWER_TIMEOUT_S, CancelledError, Link
+from droidai.device.adb import Link
+from droidai.device.lease import Lease
 from droidai.device.logcat import LogcatStream
 from droidai.device.shell import HOME, NO_SPACE, Script, run_script
 from droidai.device.staging import Bundle
 from droidai.device.sync import Sync
-from droidai.records.errors import DroidaiError, PhoneFullError
-from droidai.records.events import Events, Output
+from droidai.records.errors import PhoneFullError, PhoneLostError
+from droidai.records.events import End, Events, Output
 from droidai.records.evidence import EXIT_CANNOT_WRITE, Process, ProcessStatus
 from droidai.records.files import NATIVE, HashedFile
 from droidai.records.progress import Progress
 
 CACHE_FOLDER = f"{HOME}/cache"
+_TRIM_TIMEOUT_S = 120.0
+_EXITS_WITHOUT_LEASE = (75, 129)
 _GRACE_S = 10.0  # The runner ends itself at its time limit; this is for one that the kernel holds.
 _LONGEST_TIMEOUT_MS = 2**31 - 1
 NNAPI_LOG_TOPICS = "compilation,execution,manager"
@@ -50,7 +52,7 @@ def runner_bundle(abi: str) -> Bundle:
 
 
 class Session:
-    """The phone removes the work folder when this closes, or when the host vanishes."""
+    """It holds the phone's lease, or raises PhoneBusyError."""
 
     def __init__(self, link: Link, name: str, abi: str, progress: Progress) -> None:
         self._link = link
@@ -59,15 +61,8 @@ class Session:
         self._runner = runner_bundle(abi)
         self._staged: set[Bundle] = set()
         self._logcat: LogcatStream | None = None
-        doing = "making a work folder"
-        self._hold = Script(link, "hold", [secrets.token_hex(8)], doing)
-        try:
-            self._folder = self._hold.read_stdout(ANSWER_TIMEOUT_S).decode().strip()
-            if not self._folder:
-                self._hold.finish(0).checked(doing)
-        except BaseException:
-            self._hold.close()
-            raise
+        self._lease = Lease(link)
+        self._folder = self._lease.folder
 
     @property
     def work_folder(self) -> str:
@@ -77,9 +72,18 @@ class Session:
         def report(sent: int, total: int) -> None:
             self._progress.transferred(self._name, sent, total)
 
-        new = [bundle for bundle in (self._runner, *bundles) if bundle.files and bundle not in self._staged]
-        sent = staging.stage(self._link, self._folder, new, report) if new else 0
-        self._staged.update(new)
+        needed = [bundle for bundle in (self._runner, *bundles) if bundle.files]
+        if self._staged.issuperset(needed):
+            return 0
+        try:
+            sent = staging.stage(self._link, self._folder, needed, report)
+        except PhoneFullError:
+            if not self._trim(0, needed):
+                raise
+            sent = staging.stage(self._link, self._folder, needed, report)
+        self._staged.update(needed)
+        if sent:
+            self._trim(self._link.server.limits.phone_cache_mb, needed)
         return sent
 
     def empty_folder(self, name: str) -> str:
@@ -103,6 +107,8 @@ class Session:
             *(f"{name}={value}" for name, value in settings),
         ]
         finished = Script(self._link, "run", arguments, "running the model").finish(timeout_ms / 1000 + _GRACE_S)
+        if finished.exit_code in _EXITS_WITHOUT_LEASE:
+            raise PhoneLostError("its lease ran out, as the host was not heard from")
         if finished.exit_code == EXIT_CANNOT_WRITE and (
             "cannot write" in finished.stderr or NO_SPACE in finished.stderr
         ):
@@ -110,6 +116,8 @@ class Session:
         with Sync(self._link, "sending results") as sync:
             events = (sync.pull(f"{out}/events.jsonl") or b"").decode(errors="replace")
             outputs = [sync.pull(f"{out}/output-{output.index}.bin") or b"" for output in Events(events).all(Output)]
+        if finished.exit_code is None and (not events or Events(events).last(End)):
+            raise PhoneLostError("its connection stalled")  # It was not the runner that hung.
         log, log_complete = logcat.between_markers(marker)
         status = ProcessStatus(finished.exit_code, timeout_s, log_complete)
         return Process(status, events, finished.stdout, finished.stderr, log, tuple(outputs))
@@ -120,10 +128,13 @@ class Session:
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         if self._logcat:
             self._logcat.close()
-        with contextlib.suppress(DroidaiError, CancelledError):
-            self._hold.close_stdin()
-            self._hold.finish(_GRACE_S)
-        self._hold.close()
+        self._lease.release()
+
+    def _trim(self, limit_mb: int, kept: Sequence[Bundle]) -> bool:
+        arguments = [str(limit_mb * 1024), *(bundle.relative_folder for bundle in kept)]
+        removed = set(run_script(self._link, "trim", arguments, "making room", _TRIM_TIMEOUT_S).split())
+        self._staged = {bundle for bundle in self._staged if bundle.relative_folder not in removed}
+        return bool(removed)
 
     def _listen(self) -> LogcatStream:
         # logd drops a slow reader. A stream that never worked is not tried again, since each try costs a wait.

@@ -15,7 +15,7 @@ from droidai.records.files import NATIVE
 HOME = "/data/local/tmp/droidai"
 NO_SPACE = "No space left on device"
 
-_STDOUT, _STDERR, _EXIT, _CLOSE_STDIN = 1, 2, 3, 4
+_STDIN, _STDOUT, _STDERR, _EXIT, _CLOSE_STDIN = range(5)
 _HEADER = struct.Struct("<BI")
 _KEPT_BYTES = 16 << 20  # Of each stream; a library that prints without end must not fill the host's memory.
 _LONGEST_COMMAND = 0xFF00  # adb gives a request's length four hex digits.
@@ -57,6 +57,9 @@ class Script:
         piece = bytes(self._streams[_STDOUT])
         self._streams[_STDOUT].clear()
         return piece
+
+    def send_line(self) -> None:
+        self._connection.send(_HEADER.pack(_STDIN, 1) + b"\n")
 
     def close_stdin(self) -> None:
         self._connection.send(_HEADER.pack(_CLOSE_STDIN, 0))

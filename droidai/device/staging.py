@@ -72,7 +72,7 @@ def _push(link: Link, destinations: Mapping[str, HashedFile], on_progress: Calla
         sent += size
         on_progress(sent, total)
 
-    with Sync(link, "receiving files") as sync:
+    with link.server.turn_to_push(), Sync(link, "receiving files") as sync:
         for destination, file in destinations.items():
             file.check_unchanged()
             sync.push(file.path, f"{HOME}/{destination}", count)

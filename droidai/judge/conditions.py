@@ -36,6 +36,8 @@ def condition_findings(timing: Timing) -> Iterator[Finding]:
         yield Finding(None, f"Throttled: {sign}{waited}. These times are not the phone's best.", advice)
     elif reason := unreadiness(timing.before):
         yield Finding(None, f"Timed although {reason}{waited}. A phone may slow down to save power.", "Charge it.")
+    if timing.after_sustained and (heat := _heat(timing.after_sustained)):
+        yield Finding(None, f"After the sustained run {heat}.")
     if timing.cpus == ():
         yield Finding(None, "Not pinned: the phone shows no faster cores, or does not let the shell use them.")
     if timing.cache_failed:

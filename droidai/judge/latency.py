@@ -1,5 +1,7 @@
 """How fast a run was."""
 
+import bisect
+import itertools
 import statistics
 from collections.abc import Sequence
 
@@ -14,6 +16,7 @@ from droidai.records.results import Latency, Period
 from droidai.records.timing import Round, Side, Timing, read_round
 
 _NS_PER_MS = 1e6
+_BINS = 40
 
 
 def latency(case: Case) -> Latency | None:
@@ -35,7 +38,7 @@ def latency(case: Case) -> Latency | None:
 
 def summarise_rounds(rounds: Sequence[Round], cpu_rounds: Sequence[Round] = ()) -> Latency:
     samples = _pooled(rounds)
-    p50, p90, p99 = np.percentile(samples, (50, 90, 99))
+    p50, p90, p99 = (_percentile(samples, share) for share in (0.5, 0.9, 0.99))
     medians = [statistics.median(each.samples_ns) for each in rounds]
     bounds = interval(p50, medians)
     return Latency(
@@ -49,6 +52,8 @@ def summarise_rounds(rounds: Sequence[Round], cpu_rounds: Sequence[Round] = ()) 
         interval=bounds and (as_ms(bounds[0]), as_ms(bounds[1])),
         process_p50s=tuple(map(as_ms, medians)),
         process_loads=tuple(as_ms(each.load_ns) for each in rounds),
+        range=(as_ms(samples[0]), as_ms(samples[-1])),
+        histogram=_histogram(samples),
     )
 
 
@@ -73,7 +78,21 @@ def _rounds(case: Case, side: Side) -> list[Round]:
 
 
 def _pooled(rounds: Sequence[Round]) -> list[int]:
-    return [sample for each in rounds for sample in each.samples_ns]
+    return sorted(itertools.chain.from_iterable(each.samples_ns for each in rounds))
+
+
+def _percentile(ordered: Sequence[int], share: float) -> float:
+    """As NumPy's, whose overhead would be a large part of judging thousands of jobs."""
+    below, fraction = divmod(share * (len(ordered) - 1), 1)
+    low, high = ordered[int(below)], ordered[min(int(below) + 1, len(ordered) - 1)]
+    return low + (high - low) * fraction
+
+
+def _histogram(ordered: Sequence[int]) -> tuple[int, ...]:
+    least = max(ordered[0], 1)
+    growth = max(ordered[-1], 1) / least
+    ends = [0, *(bisect.bisect(ordered, least * growth ** (step / _BINS)) for step in range(1, _BINS)), len(ordered)]
+    return tuple(end - start for start, end in itertools.pairwise(ends))
 
 
 def _with_speed_up(summary: Latency, timing: Timing) -> Latency:

@@ -12,9 +12,32 @@ def interval(centre: float, values: Sequence[float]) -> tuple[float, float] | No
     """95% confidence, from one value for each process."""
     if len(values) < 2 or min(values) <= 0:
         return None
-    error = statistics.stdev(map(math.log, values)) / math.sqrt(len(values))
+    error = math.sqrt(_variance_of_mean(values))
     factor = math.exp(student_t(0.95, len(values) - 1) * error)
     return centre / factor, centre * factor
+
+
+def differ(old: Sequence[float], new: Sequence[float], confidence: float) -> bool | None:
+    """Welch's test, two-sided. None if either side has too few processes to show its noise."""
+    if min(len(old), len(new)) < 2 or min(*old, *new) <= 0:
+        return None
+    distance = abs(math.log(growth(old, new)))
+    parts = [(_variance_of_mean(values), len(values) - 1) for values in (old, new)]
+    variance = sum(part for part, _ in parts)
+    if not variance:
+        return distance > 0
+    freedom = round(variance**2 / sum(part**2 / its_freedom for part, its_freedom in parts))
+    return distance > student_t(confidence, max(freedom, 1)) * math.sqrt(variance)
+
+
+def growth(old: Sequence[float], new: Sequence[float]) -> float:
+    return statistics.geometric_mean(new) / statistics.geometric_mean(old)
+
+
+def _variance_of_mean(values: Sequence[float]) -> float:
+    logarithms = list(map(math.log, values))
+    mean = statistics.fmean(logarithms)
+    return math.fsum((each - mean) ** 2 for each in logarithms) / (len(values) - 1) / len(values)
 
 
 @cache

@@ -94,7 +94,7 @@ def _ending(case: Case) -> Finding:
         advice = "Raise --timeout if the model is only slow. Otherwise use another delegate on this phone."
         return Finding("timeout", f"The run was stopped after {process.status.timeout_s:g} s, while {doing}.", advice)
     if number in _SIGNALS:
-        advice = "An app would crash too. Use another delegate on this phone, and send the run folder to its maker."
+        advice = "An app would crash too. Use another delegate. If other phones crash alike, try another --runtime."
         return Finding("native_crash", f"The run crashed with {_SIGNALS[number]} while {doing}.", advice)
     if number == _SIGKILL:
         advice = "Android does that when memory runs out; logcat may confirm it."

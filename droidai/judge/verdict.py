@@ -20,7 +20,7 @@ from droidai.judge.reasons import assign_reasons
 from droidai.judge.stop import diagnose_stop
 from droidai.records.accuracy import Reference
 from droidai.records.events import RuntimeLoaded
-from droidai.records.evidence import Job, Obstacle, PlannedJob
+from droidai.records.evidence import Job, JobRecord, Obstacle, PlannedJob
 from droidai.records.model import ModelSummary, Op
 from droidai.records.phone import Phone
 from droidai.records.results import (
@@ -43,8 +43,16 @@ def judge(planned: PlannedJob, model: ModelSummary, job: Job | None, reference: 
     phone = job.record.phone if job else Phone(planned.serial, planned.simulated)
     result = Result(
         device=DeviceInfo(
-            phone.serial, phone.soc, phone.simulated, phone.android, phone.api_level or None, phone.fingerprint
+            serial=phone.serial,
+            soc=phone.soc,
+            simulated=phone.simulated,
+            android=phone.android,
+            api_level=phone.api_level or None,
+            fingerprint=phone.fingerprint,
+            product=phone.product,
+            hardware_serial=phone.hardware_serial,
         ),
+        group=planned.terms.group if planned.terms else None,
         model=ModelInfo(planned.model_name, planned.model_sha256, model.signature),
         requested=planned.requested,
         verdict="unknown",
@@ -52,10 +60,24 @@ def judge(planned: PlannedJob, model: ModelSummary, job: Job | None, reference: 
     if job is None:
         return _not_run(result, _UNFINISHED)
     record = job.record
-    result = replace(result, candidates=record.candidates, pushed_bytes=record.pushed_bytes)
+    result = replace(
+        result,
+        candidates=record.candidates,
+        pushed_bytes=record.pushed_bytes,
+        options=record.options,
+        runtime_sha256=record.runtime_sha256,
+        drivers=_drivers(record),
+        lost_attempts=record.lost_attempts,
+    )
     if record.obstacle or record.route is None or "timed" not in job.processes:
         return _not_run(result, record.obstacle or _UNFINISHED)
     return _judge_run(result, Case(planned.id, model, job, record.route, reference, planned.tolerance))
+
+
+def _drivers(record: JobRecord) -> dict[str, str]:
+    listed = record.phone.nnapi_devices if record.route and record.route.through_nnapi else None
+    versions = {each.name: f"{each.version}, level {each.feature_level}" for each in listed or () if each.type != "cpu"}
+    return versions | {name: sha256[:12] for name, sha256 in record.libraries.items()}
 
 
 def _not_run(result: Result, obstacle: Obstacle) -> Result:

@@ -16,7 +16,9 @@ def to_raw(array: Array) -> bytes:
     if array.dtype.kind not in "OSU":
         return array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
     # A string tensor is a count, the offset of each string and of the end, and then the strings.
-    strings = [each.encode() if isinstance(each, str) else each for each in array.ravel().tolist()]
+    strings = [
+        each.encode(errors="surrogatepass") if isinstance(each, str) else each for each in array.ravel().tolist()
+    ]
     offsets = itertools.accumulate(map(len, strings), initial=4 * (len(strings) + 2))
     return struct.pack(f"<{len(strings) + 2}i", len(strings), *offsets) + b"".join(strings)
 

@@ -15,6 +15,7 @@ _Reals = NDArray[np.float64]
 
 ROUNDING_LIMIT = 0.1  # Relative RMS error; docs/verification.md has the measurements behind these two.
 QUANTISATION_LIMIT = 0.3
+_MOST_LOST_TO_TIES = 0.1
 _NOISE_MARGIN = 3
 _SWAMPED = 0.5  # An error this large is not called right, whatever explains it.
 _FLOAT_FLOOR = 1e-3  # About fp16's spacing near 1, so that a probability near 0 raises no alarm.
@@ -37,7 +38,7 @@ def compare(
         return TensorCheck(name, "unchecked" if tensor.ranked else "wrong", sizes)
     finite = np.isfinite(reference)
     # A driver that wrote nothing leaves raw zeros, which are not real zeros where the zero point is elsewhere.
-    all_zero = bool(values.size) and not (values.any() and any(found.raw))
+    all_zero = (values.size > 0 and not values.any()) or (values.size > 1 and not any(found.raw))
     check = TensorCheck(name, "ok", non_finite=int(np.count_nonzero(~np.isfinite(values))), all_zero=all_zero)
     if not np.isfinite(values[finite]).all():
         return replace(check, status="wrong", problem="holds NaN or Inf")
@@ -51,23 +52,17 @@ def compare(
     error, size = _rms(values - reference), _rms(reference)
     check = replace(check, rounding_noise=expected.noise / size if expected.noise and size else None)
     problem = _problem(check, _floor(tensor), error, tolerance, default_limit)
-    # One zero can be honest, but not a tensor of them.
-    if (
-        problem
-        and tolerance == _DEFAULT
-        and error <= _NOISE_MARGIN * expected.noise
-        and not (all_zero and values.size > 1)
-    ):
-        swamped = error > _SWAMPED * size
-        return (
-            replace(check, status="unchecked", problem=f"{problem}, but rounding moves it as much")
-            if swamped
-            else check
-        )
-    is_continuous = not tensor.ranked and (tensor.scale or tensor.dtype.startswith("float"))
-    if problem and tolerance == _DEFAULT and not is_continuous:
-        return replace(check, status="unchecked", problem="differs, but a near tie or chance could explain that")
-    return replace(check, status="wrong", problem=problem) if problem else check
+    if not problem:
+        return check
+    # A near tie can turn a few values to zero, but not a tensor of them.
+    blank = all_zero and values.size > 1 and np.mean(values != reference) > _MOST_LOST_TO_TIES
+    if tolerance == _DEFAULT and not blank:
+        if error <= _NOISE_MARGIN * expected.noise:
+            swamped = replace(check, status="unchecked", problem=f"{problem}, but rounding moves it as much")
+            return swamped if error > _SWAMPED * size else check
+        if tensor.ranked or not (tensor.scale or tensor.dtype.startswith("float")):
+            return replace(check, status="unchecked", problem="differs, but a near tie or chance could explain that")
+    return replace(check, status="wrong", problem=problem)
 
 
 def is_negligible(expected: Values) -> bool:
@@ -79,6 +74,10 @@ def is_negligible(expected: Values) -> bool:
 def _problem(check: TensorCheck, floor: float, error: float, tolerance: Tolerance, default_limit: float) -> str | None:
     largest = check.max_abs_error or 0.0
     limits = {key: limit for key, limit in asdict(tolerance).items() if limit is not None}
+    # An output with k values or fewer has no top k.
+    limits = {
+        key: limit for key, limit in limits.items() if not key.startswith("top") or getattr(check, key) is not None
+    }
     relative = math.inf if check.relative_error is None else check.relative_error
     if check.all_zero and relative > ROUNDING_LIMIT and largest > max(floor, limits.get("max_abs_error", 0)):
         return "is all zeros"
@@ -89,7 +88,7 @@ def _problem(check: TensorCheck, floor: float, error: float, tolerance: Toleranc
         return None if negligible or relative <= default_limit else f"is off by {share}up to {largest:.3g}"
     for key, limit in limits.items():
         measured = getattr(check, key)
-        if measured is None and largest and not key.startswith("top"):
+        if measured is None and largest:
             return f"differs, and has no {key} as it or the reference is all zeros"
         if measured is not None and (measured > limit if key in _AT_MOST else measured < limit):
             return f"has a {key} of {measured:.6g}, where the limit is {limit:g}"

@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ InputFiles = Sequence[Path] | Mapping[str, Path]
 _LARGEST_BYTES = 2**31
 _NPY_MAGIC = b"\x93NUMPY"
 _NOT_RAW = (".npy", ".npz", ".pkl", ".pickle", ".pt", ".pth")
+_DAMAGE = (ValueError, EOFError, MemoryError, RuntimeError, SyntaxError, TokenError, zipfile.BadZipFile, zlib.error)
 _SAVE_PLAINLY = "Save plain arrays with numpy.save or numpy.savez."
 
 
@@ -90,7 +92,7 @@ def _load(path: Path) -> Array | dict[str, Any] | bytes:
         return path.read_bytes()
     except OSError as error:
         raise UsageError("bad_inputs", f"Cannot read {path}: {os_reason(error)}.", "Check the path.") from None
-    except (ValueError, EOFError, MemoryError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+    except _DAMAGE as error:
         reason = "it is pickled, and loading a pickle can run any code" if "pickle" in str(error) else error
         raise UsageError("bad_inputs", f"Cannot read {path}: {reason}.", _SAVE_PLAINLY) from None
 

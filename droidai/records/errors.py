@@ -61,6 +61,16 @@ class PhoneTimeoutError(PhoneError):
         )
 
 
+class PhoneBusyError(PhoneError):
+    def __init__(self, holder: str) -> None:
+        super().__init__(
+            "phone_busy",
+            f"The phone is leased to {holder}.",
+            "Run again when that has ended, or wait longer with DROIDAI_WAIT_SECONDS.",
+        )
+        self.holder = holder
+
+
 class PhoneFullError(PhoneError):
     def __init__(self) -> None:
         super().__init__(

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from droidai.records.accuracy import Bisection, Tolerance
 from droidai.records.events import DelegateOutcome, End, Events
+from droidai.records.gate import Terms
 from droidai.records.phone import Phone
 from droidai.records.results import Candidate, Cause
 from droidai.records.timing import Timing
@@ -75,6 +76,7 @@ class Obstacle(Struct, frozen=True):
     fix: str
     cause: Cause | None = None
     skipped: bool = False  # The delegate is another vendor's.
+    passing: bool = False  # It was the phone's or the connection's fault, so another try may work.
 
 
 class PlannedJob(Struct, frozen=True):
@@ -86,6 +88,7 @@ class PlannedJob(Struct, frozen=True):
     requested: str
     workload: str = ""  # Names the stored summary and reference. Without one there is only a summary, by the hash.
     tolerance: Tolerance = Tolerance()
+    terms: Terms | None = None
 
     @property
     def workload_key(self) -> str:
@@ -103,7 +106,10 @@ class JobRecord(Struct, frozen=True):
     deviant: str | None = None  # Which later process did worse than the first, and so is kept as `timed`.
     always_fp16: bool = False  # A retry in fp32 was wanted, and this accelerator has none.
     bisection: Bisection | None = None
-    cut_short: Obstacle | None = None  # What ended the look at a wrong output.
+    cut_short: Obstacle | None = None  # What ended the look at a failure.
+    libraries: dict[str, str] = {}  # The hashes of the delegate's own files, by name.
+    runtime_sha256: str | None = None
+    lost_attempts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ class Device(Phone, frozen=True, kw_only=True):
     ready: bool
     problem: str | None
     fix: str | None
+    also_known_as: tuple[str, ...] = ()
+    leased_to: str | None = None
 
 
 class Cleaned(Struct, frozen=True):

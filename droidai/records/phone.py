@@ -59,6 +59,8 @@ class Phone(Struct, frozen=True):
     nnapi_devices: tuple[NnapiDevice, ...] | None = None  # None: not listed.
     libraries: tuple[str, ...] = ()
     health: Health = Health()
+    hardware_serial: str | None = None  # Cheap phones share one.
+    boot_id: str | None = None  # Random, and new at each boot.
 
     @property
     def nnapi_drivers(self) -> tuple[str, ...]:

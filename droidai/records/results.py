@@ -1,6 +1,5 @@
 """The answers. Their fields are the JSON contract: docs/results.md."""
 
-from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
@@ -52,6 +51,8 @@ class DeviceInfo(Struct, frozen=True):
     android: str | None
     api_level: int | None
     fingerprint: str | None
+    product: str | None = None
+    hardware_serial: str | None = None
 
 
 class ModelInfo(Struct, frozen=True):
@@ -163,6 +164,8 @@ class Latency(Struct, frozen=True):
     load_cached: float | None = None
     throttled: bool = False
     sustained: tuple[Period, ...] = ()
+    range: tuple[float, float] | None = None
+    histogram: tuple[int, ...] = ()  # Over the range, on a logarithmic scale.
 
 
 class Conditions(Struct, frozen=True):
@@ -193,6 +196,34 @@ class Candidate(Struct, frozen=True):
     outcome: str
 
 
+Status = Literal["passed", "failed", "waived", "no_answer", "skipped"]
+CheckName = Literal["verdict", "accelerated", "partitions", "cpu_ops", "output", "latency", "load", "regression"]
+
+
+class Check(Struct, frozen=True):
+    """One that did not hold."""
+
+    name: CheckName
+    status: Literal["failed", "waived", "no_answer"]
+    message: str
+    waiver: str | None = None  # What covers it, or did until it expired.
+
+
+class Change(Struct, frozen=True, kw_only=True):
+    """From one run to another."""
+
+    model: ModelInfo
+    requested: str
+    group: str | None
+    device: DeviceInfo
+    kind: Literal["verdict", "placement", "accuracy", "latency", "load", "added", "removed"]
+    outcome: Literal["regression", "improvement", "inconclusive", "neutral"]
+    message: str
+    old: float | str | None = None
+    new: float | str | None = None
+    also_changed: tuple[str, ...] = ()
+
+
 class Result(Struct, frozen=True, kw_only=True):
     device: DeviceInfo
     model: ModelInfo
@@ -217,18 +248,10 @@ class Result(Struct, frozen=True, kw_only=True):
     conditions: Conditions | None = None
     fixes: tuple[Fix, ...] = ()
     pushed_bytes: int = 0
-
-
-def exit_code(results: Iterable[Result], min_accelerated: float) -> int:
-    codes = {_exit_code_of(result, min_accelerated) for result in results if result.verdict != "skipped"}
-    return 1 if 1 in codes else 3 if 3 in codes or not codes else 0
-
-
-def _exit_code_of(result: Result, min_accelerated: float) -> int:
-    if result.verdict in ("cpu_fallback", "failed") or result.output.status == "wrong":
-        return 1
-    if result.verdict == "partial" and (result.accelerated_share or 0) < min_accelerated:
-        # Ops that could not be placed may decide it either way.
-        at_most = sum(op.compute for op in result.ops if op.ran_on != CPU) / sum(op.compute for op in result.ops)
-        return 3 if result.delegated_nodes is None and at_most >= min_accelerated else 1
-    return 3 if result.verdict == "unknown" else 0
+    options: dict[str, str] = {}
+    runtime_sha256: str | None = None
+    drivers: dict[str, str] = {}
+    lost_attempts: tuple[str, ...] = ()
+    group: str | None = None
+    status: Status = "no_answer"
+    checks: tuple[Check, ...] = ()

@@ -2,24 +2,27 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+import shutil
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
 from droidai.records.accuracy import Reference, Values
-from droidai.records.errors import UsageError, os_reason
+from droidai.records.errors import UsageError
 from droidai.records.evidence import Job, JobRecord, PlannedJob, Process, ProcessStatus, Role
+from droidai.records.gate import SuiteRecord
 from droidai.records.model import ModelSummary, TensorInfo
+from droidai.records.results import DEFAULT_MIN_ACCELERATED, Result
+from droidai.records.storage import DamagedError, read_json, read_whole, write_json, write_whole, writing
 
 FORMAT = 1
 _DEFAULT_PARENT = Path("droidai-runs")
 _TEXT_FILES = {"events_text": "events.jsonl", "stdout": "stdout.txt", "stderr": "stderr.txt", "logcat": "logcat.txt"}
-Command = Literal["run", "ops"]
-_Record = TypeVar("_Record")
+Command = Literal["run", "ops", "ci"]
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
@@ -28,6 +31,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     created: str
     min_accelerated: float
     command: Command = "run"
+    suite: SuiteRecord | None = None
     jobs: tuple[PlannedJob, ...]
 
 
@@ -38,11 +42,17 @@ class _Version(Struct):
 class _StoredProcess(Struct, frozen=True):
     status: ProcessStatus
     output_bytes: tuple[int, ...]
+    text_bytes: tuple[int, ...] = ()
 
 
 class _StoredJob(Struct, frozen=True):
     job: JobRecord
     processes: dict[Role, _StoredProcess]
+    planned: PlannedJob | None = None  # A copy, for when the manifest is damaged.
+
+
+class _Baseline(Struct, frozen=True):
+    results: tuple[Result, ...]
 
 
 class _StoredValues(Struct, frozen=True):
@@ -58,15 +68,10 @@ class _StoredReference(Struct, frozen=True):
     original_outputs: tuple[_StoredValues, ...]
 
 
-class DamagedError(UsageError):
-    def __init__(self, path: Path, reason: str) -> None:
-        super().__init__("bad_run_folder", f"{path} cannot be read: {reason}.", "Restore the file, or run again.")
-
-
-def check_unused(path: Path) -> None:
+def check_unused(path: Path, fix: str = "Give --out a new or empty folder.") -> None:
     with writing(path):
         if path.exists() and (not path.is_dir() or any(path.iterdir())):
-            raise UsageError("out_exists", f"{path} already holds something.", "Give --out a new or empty folder.")
+            raise UsageError("out_exists", f"{path} already holds something.", fix)
 
 
 def reserve(path: Path | None) -> Path:
@@ -94,18 +99,19 @@ def repro_file(job_id: str, name: str) -> str:
 
 
 class RunFolder:
-    def __init__(self, path: Path, manifest: Manifest) -> None:
+    def __init__(self, path: Path, manifest: Manifest, damage: str | None = None) -> None:
         self.path = path
         self.manifest = manifest
+        self.damage = damage  # Why the manifest had to be pieced together.
 
     @classmethod
     def create(cls, path: Path, manifest: Manifest, models: Mapping[str, ModelSummary]) -> "RunFolder":
-        """In a folder that `reserve` made."""
+        """In a folder that `reserve` made, or one that is being resumed."""
         with writing(path):
-            (path / "models").mkdir()
-            (path / "jobs").mkdir()
+            (path / "models").mkdir(exist_ok=True)
+            (path / "jobs").mkdir(exist_ok=True)
             for key, model in models.items():
-                (path / "models" / f"{key}.json").write_bytes(msgspec.json.encode(model))
+                write_whole(path / "models" / f"{key}.json", msgspec.json.encode(model))
             write_json(path / "run.json", manifest)
         return cls(path, manifest)
 
@@ -113,34 +119,55 @@ class RunFolder:
     def open(cls, path: Path) -> "RunFolder":
         if path.name == "run.json" and path.is_file():
             path = path.parent
-        if not (path / "run.json").is_file():
-            raise UsageError(
-                "bad_run_folder",
-                f"{path} is not a run folder: it has no run.json.",
-                "Give the folder that `droidai run` named when it ended. For one of `watch`, use `diagnose`.",
-            )
-        check_format(path / "run.json")
-        return cls(path, read_json(path / "run.json", Manifest))
+        try:
+            check_format(path / "run.json")
+            return cls(path, read_json(path / "run.json", Manifest))
+        except DamagedError as error:
+            if jobs := tuple(_intact_plans(path)):
+                stand_in = Manifest(droidai="", created="", min_accelerated=DEFAULT_MIN_ACCELERATED, jobs=jobs)
+                return cls(path, stand_in, error.message)
+            if (path / "run.json").is_file():
+                raise
+        raise UsageError(
+            "bad_run_folder",
+            f"{path} is not a run folder: it has no run.json.",
+            "Give the folder that `droidai run` named when it ended. For one of `watch`, use `diagnose`.",
+        )
 
-    def save_job(self, job_id: str, job: Job) -> None:
+    def save_job(self, planned: PlannedJob, job: Job) -> None:
         """A job's folder gets its name last, so it is there whole or not at all."""
-        draft = self.path / "jobs" / f".{job_id}.draft"
+        draft = self.path / "jobs" / f".{planned.id}.draft"
         with writing(self.path):
             draft.mkdir()
-            for role, process in job.processes.items():
-                (draft / role).mkdir()
-                for attribute, name in _TEXT_FILES.items():
-                    (draft / role / name).write_bytes(getattr(process, attribute).encode())
-                for index, output in enumerate(process.outputs):
-                    (draft / role / f"output-{index}.bin").write_bytes(output)
+            stored = {role: _save_process(draft / role, process) for role, process in job.processes.items()}
             for name, content in job.repro.items():
                 (draft / "repro").mkdir(exist_ok=True)
                 (draft / "repro" / name).write_bytes(content)
-            stored = {
-                role: _StoredProcess(each.status, tuple(map(len, each.outputs))) for role, each in job.processes.items()
-            }
-            write_json(draft / "job.json", _StoredJob(job.record, stored))
-            draft.rename(self.path / "jobs" / job_id)
+            (draft / "job.json").write_bytes(msgspec.json.encode(_StoredJob(job.record, stored, planned)))
+            draft.rename(self.path / "jobs" / planned.id)
+
+    def keep_only(self, job_ids: Collection[str]) -> None:
+        with writing(self.path):
+            for folder in (self.path / "jobs").iterdir():
+                if folder.name not in job_ids and folder.is_dir():
+                    shutil.rmtree(folder)
+
+    def copy_from(self, other: "RunFolder") -> None:
+        """Its jobs, and the models that this lacks."""
+        with writing(self.path):
+            for planned in other.manifest.jobs:
+                key = planned.workload_key
+                for parent, name in (("jobs", planned.id), ("models", key), ("models", f"{key}.json")):
+                    source, target = other._child(parent, name), self._child(parent, name)
+                    if source.exists() and not target.exists():
+                        (shutil.copytree if source.is_dir() else shutil.copyfile)(source, target)
+
+    def save_baseline(self, results: Sequence[Result]) -> None:
+        with writing(self.path):
+            write_whole(self.path / "baseline.json", msgspec.json.encode(_Baseline(tuple(results))))
+
+    def load_baseline(self) -> tuple[Result, ...]:
+        return read_json(self.path / "baseline.json", _Baseline).results
 
     def load_job(self, job_id: str) -> Job | None:
         """None if the job never ended."""
@@ -186,9 +213,28 @@ def _new_default_path() -> Path:
     return path
 
 
+def _intact_plans(path: Path) -> Iterator[PlannedJob]:
+    for file in sorted(path.glob("jobs/[!.]*/job.json")):
+        with contextlib.suppress(DamagedError):
+            if planned := read_json(file, _StoredJob).planned:
+                yield planned
+
+
+def _save_process(folder: Path, process: Process) -> _StoredProcess:
+    folder.mkdir()
+    texts = {name: getattr(process, attribute).encode() for attribute, name in _TEXT_FILES.items()}
+    for name, content in (texts | {f"output-{at}.bin": each for at, each in enumerate(process.outputs)}).items():
+        (folder / name).write_bytes(content)
+    return _StoredProcess(process.status, tuple(map(len, process.outputs)), tuple(map(len, texts.values())))
+
+
 def _load_process(folder: Path, stored: _StoredProcess) -> Process:
-    texts = {attribute: _read(folder / name).decode(errors="replace") for attribute, name in _TEXT_FILES.items()}
-    outputs = (_read_whole(folder / f"output-{index}.bin", size) for index, size in enumerate(stored.output_bytes))
+    sizes = itertools.chain(stored.text_bytes, itertools.repeat(None))
+    texts = {
+        attribute: read_whole(f"{folder}/{name}", size).decode(errors="replace")
+        for (attribute, name), size in zip(_TEXT_FILES.items(), sizes, strict=False)
+    }
+    outputs = (read_whole(f"{folder}/output-{index}.bin", size) for index, size in enumerate(stored.output_bytes))
     return Process(status=stored.status, outputs=tuple(outputs), **texts)
 
 
@@ -200,43 +246,6 @@ def _save_values(folder: Path, stem: str, tensors: Sequence[Values]) -> tuple[_S
 
 def _load_values(folder: Path, stem: str, stored: Sequence[_StoredValues]) -> tuple[Values, ...]:
     return tuple(
-        Values(each.tensor, _read_whole(folder / f"{stem}-{index}.bin", each.size), each.noise)
+        Values(each.tensor, read_whole(folder / f"{stem}-{index}.bin", each.size), each.noise)
         for index, each in enumerate(stored)
     )
-
-
-def _read_whole(path: Path, size: int) -> bytes:
-    content = _read(path)
-    if len(content) != size:
-        raise DamagedError(path, f"it has {len(content)} bytes, not {size}")
-    return content
-
-
-def _read(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise DamagedError(path, os_reason(error)) from None
-
-
-def read_json(path: Path, kind: type[_Record]) -> _Record:
-    try:
-        return msgspec.json.decode(_read(path), type=kind)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise DamagedError(path, str(error)) from None
-
-
-def write_json(path: Path, record: Struct) -> None:
-    path.write_bytes(msgspec.json.format(msgspec.json.encode(record)) + b"\n")
-
-
-@contextlib.contextmanager
-def writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UsageError(
-            "cannot_write",
-            f"Cannot write the run folder {path}: {os_reason(error)}.",
-            "Give --out a folder that is writable and has room.",
-        ) from None

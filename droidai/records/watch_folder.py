@@ -5,7 +5,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from droidai.records.phone import Phone
-from droidai.records.run_folder import FORMAT, check_format, read_json, write_json, writing
+from droidai.records.run_folder import FORMAT, check_format
+from droidai.records.storage import read_json, write_json, writing
 
 LOGCAT, OUTPUT, _MANIFEST = "logcat.txt", "output.txt", "watch.json"
 

@@ -29,6 +29,10 @@ def show_devices(screen: Screen, devices: Sequence[Device]) -> None:
                 screen.line(f"{'' if number else 'NNAPI':11}{driver}", 2)
             screen.line(f"Libraries  {', '.join(device.libraries) or 'none found'}", 2)
             screen.line(f"Health     {_health(device.health)}", 2)
+        if device.also_known_as:
+            screen.line(f"Also seen  as {', '.join(device.also_known_as)}", 2)
+        if device.leased_to:
+            screen.line(f"Leased     to {device.leased_to}", 2)
         if device.problem:
             screen.line(f"{device.problem} {device.fix}", 2, "yellow")
         screen.line()

@@ -10,19 +10,20 @@ from droidai.render.figures import NOTHING, factor, milliseconds, op_number, per
 from droidai.render.findings import show_advice, show_finding, verdict_text
 from droidai.render.screen import SIMULATED_NOTE, Cell, Screen, phone_name, safe
 from droidai.render.timing import SPARE_TIMINGS, TIMING_HEADERS, show_costs, show_fixes, show_sustained, timing_row
+from droidai.render.words import STATUS_STYLES, check_text
 
-_HEADERS = ("DEVICE", "SOC", "ASKED", "RAN ON", "OPS", "COMPUTE", "PARTS", "P50 MS", "VS CPU", "OUTPUT", "VERDICT")
-_SPARE_COLUMNS = ("VS CPU", "PARTS", "SOC", "COMPUTE", "P50 MS", "OPS", "RAN ON")
+HEADERS = ("DEVICE", "SOC", "ASKED", "RAN ON", "OPS", "COMPUTE", "PARTS", "P50 MS", "VS CPU", "OUTPUT", "VERDICT")
+SPARE_COLUMNS = ("VS CPU", "PARTS", "SOC", "COMPUTE", "P50 MS", "OPS", "RAN ON")
 
 
 def show_results(screen: Screen, results: Sequence[Result], every_op: bool = False) -> None:
     judged = [result for result in results if result.verdict != "skipped"]
     several_models = len({result.model for result in results}) > 1
     if judged:
-        rows = [[result.model.title] * several_models + _row(result) for result in judged]
-        screen.table(["MODEL"] * several_models + list(_HEADERS), rows, spare=_SPARE_COLUMNS)
+        rows = [[result.model.title] * several_models + result_row(result) for result in judged]
+        screen.table(["MODEL"] * several_models + list(HEADERS), rows, spare=SPARE_COLUMNS)
     _show_timings(screen, judged, several_models)
-    _show_skipped(screen, [result for result in results if result.verdict == "skipped"])
+    show_skipped(screen, [result for result in results if result.verdict == "skipped"])
     if any(result.device.simulated for result in results):
         screen.line(SIMULATED_NOTE, style="dim")
     for result in judged:
@@ -33,13 +34,24 @@ def show_details(screen: Screen, result: Result, name_model: bool, every_op: boo
     latency, original = result.latency_ms, result.output.original
     route_was_chosen = result.requested == "neuron" and result.route
     timing_to_tell = latency and (latency.slower_than_cpu or latency.sustained)
+    checks = result.checks if result.group else ()  # Without a suite they say what the table does.
     if not any(
-        (result.findings, result.candidates, route_was_chosen, timing_to_tell, original, every_op and result.ops)
+        (
+            checks,
+            result.findings,
+            result.candidates,
+            route_was_chosen,
+            timing_to_tell,
+            original,
+            every_op and result.ops,
+        )
     ):
         return
     screen.line()
     subject = ", ".join([_name(result), *[result.model.title] * name_model, result.requested])
     screen.line(Text.assemble(safe(subject, "bold"), safe(f": {result.route}" if result.route else "")))
+    for check in checks:
+        screen.line(check_text(check), 2, STATUS_STYLES[check.status])
     worked = result.verdict in ("accelerated", "partial") and result.output.status != "wrong"
     for candidate in result.candidates:
         fate = "Passed over" if not candidate.chosen else "Chose" if worked else "None worked; showing"
@@ -107,7 +119,7 @@ def _show_ops(screen: Screen, result: Result) -> None:
     screen.table(["OP", "TYPE", "COMPUTE", "CPU MS", "RAN ON", "WHY"], rows, indent=2)
 
 
-def _show_skipped(screen: Screen, skipped: Sequence[Result]) -> None:
+def show_skipped(screen: Screen, skipped: Sequence[Result]) -> None:
     phones: dict[str, dict[str, None]] = defaultdict(dict)
     for result in skipped:
         phones[result.requested][_name(result)] = None
@@ -116,7 +128,7 @@ def _show_skipped(screen: Screen, skipped: Sequence[Result]) -> None:
         screen.line(f"Skipped, as another vendor's delegate: {listed}.", style="dim")
 
 
-def _row(result: Result) -> list[Cell]:
+def result_row(result: Result) -> list[Cell]:
     homes, latency, share = ran_on(result), result.latency_ms, result.accelerated_share
     delegated = "?" if result.delegated_nodes is None else result.delegated_nodes
     output = result.output.status if homes and result.verdict != "failed" else NOTHING

@@ -3,23 +3,30 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.padding import Padding
-from rich.table import Table
 from rich.text import Text
 
 from droidai.render.streams import write_line
 
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_WIDEST = 10_000
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _PROSE_WIDTH = 120
 SIMULATED_NOTE = "* Simulated: stand-in silicon or an emulator. Its times say nothing about any phone."
 
 Cell = str | Text
 
 
+def escaped(text: str) -> str:
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
 def safe(text: str, style: str = "") -> Text:
-    return Text(_CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text), style=style)
+    return Text(escaped(text), style=style)
+
+
+def _width(text: str) -> int:
+    return len(text) if text.isascii() else cell_len(text)
 
 
 def phone_name(serial: str, simulated: bool) -> str:
@@ -42,23 +49,27 @@ class Screen:
         self, headers: Sequence[str], rows: Iterable[Sequence[Cell]], indent: int = 0, spare: Sequence[str] = ()
     ) -> None:
         """A narrow terminal loses the spare columns, in order. No cell is ever cut short."""
-        cells = [[safe(cell) if isinstance(cell, str) else cell for cell in row] for row in rows]
-        columns = {header: [row[position] for row in cells] for position, header in enumerate(headers)}
-        widths = {name: max(len(name), *(cell.cell_len for cell in column), 0) + 2 for name, column in columns.items()}
-        for name in spare if self.console.is_terminal else ():
-            if indent + sum(widths[each] for each in columns) - 2 > self.console.width:
-                del columns[name]
-        table = Table(*columns, box=None, pad_edge=False, header_style="bold")
-        for row in zip(*columns.values(), strict=True):
-            table.add_row(*row)
-        options = self.console.options.update(width=_WIDEST)
-        for segments in self.console.render_lines(table, options, pad=False):
-            row_text = Text.assemble(" " * indent, *((segment.text, segment.style or "") for segment in segments))
-            row_text.rstrip()
-            if self.console.is_terminal:
-                self.console.print(row_text, soft_wrap=True)
-            else:
-                self.write(row_text.plain)
+        texts = [
+            [(escaped(cell), "") if isinstance(cell, str) else (cell.plain, cell.style) for cell in row] for row in rows
+        ]
+        texts.insert(0, [(escaped(header), "bold") for header in headers])
+        widths = {position: max(_width(row[position][0]) for row in texts) + 2 for position in range(len(headers))}
+        styled = self.console.is_terminal
+        for name in spare if styled else ():
+            if indent + sum(widths.values()) - 2 > self.console.width:
+                del widths[headers.index(name)]
+        # rich's own tables take minutes over the thousands of rows of a farm.
+        padded = [
+            [(row[at][0] + " " * (width - _width(row[at][0])), row[at][1]) for at, width in widths.items()]
+            for row in texts
+        ]
+        if not styled:
+            self.write("\n".join((" " * indent + "".join(text for text, _ in row)).rstrip() for row in padded))
+            return
+        for row in padded:
+            line = Text.assemble(" " * indent, *row)
+            line.rstrip()
+            self.console.print(line, soft_wrap=True)
 
     def write(self, text: str) -> None:
         write_line(text, self.console.stderr)

@@ -10,14 +10,15 @@ import struct
 import subprocess
 import threading
 import time
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
 from droidai.virtual.transport import Stream, Transport
-from droidai.virtual.wiring import PhoneWiring
+from droidai.virtual.wiring import BOOT_ID, PhoneWiring
 
-_PHONE_PATH = re.compile(r"(?<![\w./-])(?=/(?:data|vendor|odm|sys|system|system_ext)(?![\w.-]))")
+_PHONE_PATH = re.compile(r"(?<![\w./-])(?=/(?:data|vendor|odm|proc/sys|sys|system|system_ext)(?![\w.-]))")
 _SHELL_HEADER, _SYNC_HEADER = struct.Struct("<BI"), struct.Struct("<4sI")
 _STDIN, _STDOUT, _STDERR, _EXIT, _CLOSE_STDIN = range(5)
 _CHUNK_BYTES = 64 << 10
@@ -29,17 +30,37 @@ class Adbd:
     def __init__(self, wiring: PhoneWiring) -> None:
         self._wiring = wiring
         self._processes: set[subprocess.Popen[bytes]] = set()
-        self._transport: Transport | None = None
+        self._transports: set[Transport] = set()
+        self._plugged = True
+        self._thawed = threading.Event()
+        self._thawed.set()
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind(wiring.socket_path)
         self._listener.listen()
         threading.Thread(target=self._accept, daemon=True).start()
 
     def unplug(self) -> None:
-        with contextlib.suppress(OSError):
-            self._listener.shutdown(socket.SHUT_RDWR)
-        if self._transport:
-            self._transport.unplug()
+        self._plugged = False
+        for transport in list(self._transports):
+            transport.unplug()
+
+    def plug_in(self) -> None:
+        self._plugged = True
+
+    def freeze(self, seconds: float) -> None:
+        """Its connections stay open, and nothing passes."""
+        self._thawed.clear()
+        time.sleep(seconds)
+        self._thawed.set()
+
+    def lose_power(self) -> None:
+        """No script gets to tidy up."""
+        self._plugged = False
+        self.power_off(deadline=0)
+        self.unplug()
+        root = Path(self._wiring.root)
+        (root / BOOT_ID).write_text(f"{uuid.uuid4()}\n")
+        (root / "properties" / "debug.nn.vlog").unlink(missing_ok=True)
 
     def power_off(self, deadline: float) -> None:
         """Lets the phone's scripts tidy up after the hang-up, then ends what is left."""
@@ -52,8 +73,16 @@ class Adbd:
     def _accept(self) -> None:
         with contextlib.suppress(OSError):
             while True:
-                self._transport = Transport(self._listener.accept()[0], self._wiring.state, self._serve)
-                self._transport.run()
+                connection = self._listener.accept()[0]
+                threading.Thread(target=self._talk, args=(connection,), daemon=True).start()
+
+    def _talk(self, connection: socket.socket) -> None:
+        transport = Transport(connection, self._wiring.state, self._serve, self._thawed)
+        self._transports.add(transport)
+        if not self._plugged:
+            transport.unplug()
+        transport.run()
+        self._transports.discard(transport)
 
     def _serve(self, service: str, stream: Stream) -> None:
         kind, _, argument = service.partition(":")

@@ -18,6 +18,7 @@ def properties(name: str, profile: Profile, abi: str) -> dict[str, str]:
     hardware = "qcom" if soc.upper().startswith(("SM", "SDM", "QC")) else soc.lower()
     values = {
         "ro.droidai.simulated": "1",
+        "ro.serialno": profile.phone.serial or name,
         "ro.product.manufacturer": "droidai",
         "ro.product.model": "virtual phone",
         "ro.product.cpu.abilist": abi,

@@ -4,6 +4,7 @@ import os
 import shutil
 import struct
 import subprocess
+import uuid
 from functools import cache
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from droidai.records.levels import FIRST_API_WITH_DEVICES
 from droidai.virtual import answers
 from droidai.virtual.profile import Profile
 from droidai.virtual.requirements import ABI, SILICON
-from droidai.virtual.wiring import PhoneWiring
+from droidai.virtual.wiring import BOOT_ID, PhoneWiring
 
 _ANDROID_TOOLS = ("getprop", "setprop", "log", "logcat", "dumpsys", "lshal", "service", "getconf")
 _STAND_IN_BUILD_ID = "v2.0.0.000000000000"
@@ -29,6 +30,7 @@ def lay_out_phone(root: Path, name: str, profile: Profile, tflite: Path) -> Phon
         **answers.vendor_files(profile),
         **answers.cpu_files(),
         "dev/log": "",
+        BOOT_ID: f"{uuid.uuid4()}\n",
     }
     for relative, text in contents.items():
         _with_parent(root / relative).write_text(text)

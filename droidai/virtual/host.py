@@ -1,7 +1,7 @@
 """The rack's own process: a private adb server, and an adbd for each phone.
 
-It reads its wiring from standard input, prints "ready", and takes everything down when that input closes, so that
-nothing outlives the command even after `kill -9`.
+It reads its wiring from standard input, prints "ready", and then reads mishaps. It takes everything down when that
+input closes, so that nothing outlives the command even after `kill -9`.
 """
 
 import contextlib
@@ -20,10 +20,11 @@ import msgspec
 from droidai.device.adb import AdbServer
 from droidai.records.errors import DroidaiError
 from droidai.virtual.adbd import Adbd
-from droidai.virtual.wiring import RackWiring
+from droidai.virtual.wiring import Mishap, RackWiring
 
 _START_TIMEOUT_S = 40
 _TIDY_TIMEOUT_S = 3
+_RECONNECT_S = 0.2
 
 
 def main() -> None:
@@ -32,14 +33,66 @@ def main() -> None:
     wiring = msgspec.json.decode(sys.stdin.buffer.readline(), type=RackWiring)
     with contextlib.ExitStack() as cleanup:
         cleanup.callback(shutil.rmtree, wiring.folder, ignore_errors=True)
-        server = _start_adb(wiring)
-        cleanup.callback(server.wait, _TIDY_TIMEOUT_S)
-        cleanup.callback(server.kill)
+        server = _Server(wiring)
+        cleanup.callback(server.close)
         phones = [Adbd(phone) for phone in wiring.phones]
         cleanup.callback(_power_off, phones)
-        _attach(wiring, server)
+        _attach(wiring, server.process)
         print("ready", flush=True)
-        sys.stdin.buffer.read()
+        for line in sys.stdin.buffer:
+            mishap = msgspec.json.decode(line, type=Mishap)
+            threading.Thread(target=_suffer, args=(mishap, server, phones[mishap.phone]), daemon=True).start()
+
+
+class _Server:
+    def __init__(self, wiring: RackWiring) -> None:
+        self.wiring = wiring
+        self.process = _start_adb(wiring)
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def restart(self, after_s: float) -> None:
+        killed = self.process
+        killed.kill()
+        time.sleep(after_s)
+        with self._lock:
+            if self.process is killed and not self._closed:
+                killed.wait(_TIDY_TIMEOUT_S)
+                Path(self.wiring.socket_path).unlink(missing_ok=True)
+                self.process = _start_adb(self.wiring)
+
+    def reconnect(self, serials: list[str]) -> None:
+        """As a server finds USB phones by itself."""
+        client, deadline = AdbServer(Path(self.wiring.socket_path)), time.monotonic() + _START_TIMEOUT_S
+        while serials and time.monotonic() < deadline:
+            with contextlib.suppress(DroidaiError):
+                states = {phone.serial: phone.state for phone in client.attached()}
+                serials = [serial for serial in serials if states.get(serial) != "device"]
+                for serial in serials:
+                    if serial in states:
+                        client.ask(f"host:disconnect:{serial}")
+                    client.ask(f"host:connect:{serial}")
+            time.sleep(_RECONNECT_S)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self.process.kill()
+            self.process.wait(_TIDY_TIMEOUT_S)
+
+
+def _suffer(mishap: Mishap, server: _Server, phone: Adbd) -> None:
+    serials = [each.serial for each in server.wiring.phones]
+    if mishap.kind == "freeze":
+        phone.freeze(mishap.seconds)
+    elif mishap.kind == "kill_server":
+        server.restart(mishap.seconds)
+        server.reconnect(serials)
+    else:
+        phone.lose_power() if mishap.kind == "reboot" else phone.unplug()
+        time.sleep(mishap.seconds)
+        phone.plug_in()
+        server.reconnect([serials[mishap.phone]])
 
 
 def _start_adb(wiring: RackWiring) -> subprocess.Popen[bytes]:

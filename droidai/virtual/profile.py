@@ -1,18 +1,16 @@
 """A virtual phone's profile. docs/virtual-phones.md describes the format."""
 
-import codecs
 import itertools
 import re
-import tomllib
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Literal
 
-import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta
 
 from droidai.model.schema import OP_CODES
-from droidai.records.errors import UsageError, os_reason, suggest
+from droidai.records.errors import UsageError, suggest
+from droidai.records.toml_file import Table, TomlFile
 
 FORMAT = 1
 BUILT_IN = ("snapdragon", "no-nnapi", "dimensity", "old-hal", "int8-dsp", "crashing", "retail")
@@ -28,11 +26,7 @@ _Percent = Annotated[int, Meta(ge=0, le=100)]
 _READINGS = Meta(min_length=1, max_length=100)
 
 
-class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    pass
-
-
-class Accelerator(_Table, frozen=True, kw_only=True):
+class Accelerator(Table, frozen=True, kw_only=True):
     refuse_ops: tuple[str, ...] = ()
     crash_ops: tuple[str, ...] = ()
     int8_only: bool = False
@@ -72,8 +66,9 @@ class Gpu(Accelerator, frozen=True, kw_only=True):
     opencl: bool = True
 
 
-class Handset(_Table, frozen=True, kw_only=True):
+class Handset(Table, frozen=True, kw_only=True):
     state: Literal["device", "unauthorized", "offline"] = "device"
+    serial: _Name | None = None
     platform: _Name | None = None
     names_soc: bool = True
     logcat: bool = True
@@ -87,7 +82,7 @@ class Handset(_Table, frozen=True, kw_only=True):
     unplug_on: str | None = None
 
 
-class Profile(_Table, frozen=True, kw_only=True):
+class Profile(Table, frozen=True, kw_only=True):
     format: int = FORMAT
     soc: _Name
     api_level: Annotated[int, Meta(ge=21, le=99)] = 34
@@ -105,58 +100,24 @@ class Profile(_Table, frozen=True, kw_only=True):
 
 
 def load_profile(name_or_path: str) -> Profile:
+    file = TomlFile("profile", name_or_path, "docs/virtual-phones.md")
     if name_or_path in BUILT_IN:
         content = (files("droidai.virtual") / "profiles" / f"{name_or_path}.toml").read_bytes()
+    elif Path(name_or_path).is_file():
+        content = file.read(Path(name_or_path))
     else:
-        content = _read(Path(name_or_path))
-    try:
-        wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # As PowerShell saves text.
-        document = tomllib.loads(content.decode("utf-16" if wide else "utf-8-sig"))
-    except UnicodeDecodeError:
-        raise _bad(name_or_path, "it is not UTF-8 text", "Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise _bad(name_or_path, f"it is not valid TOML: {error}", "Correct that line.") from None
-    if isinstance(document.get("format"), int) and document["format"] != FORMAT:
-        raise _bad(name_or_path, f"it has format {document['format']}, not {FORMAT}", "Upgrade droidai.")
-    _check_keys(name_or_path, document, Profile)
-    try:
-        profile = msgspec.convert(document, Profile)
-    except msgspec.ValidationError as error:
-        problem = str(error).replace("`$.", "`").replace("Object missing", "it lacks the")
-        raise _bad(name_or_path, problem, "docs/virtual-phones.md lists the keys and their values.") from None
+        fix = f"{suggest(name_or_path, BUILT_IN)} Or give the path of a TOML file."
+        raise UsageError("bad_profile", f"There is no virtual phone profile {name_or_path!r}.", fix)
+    profile = file.convert(file.parse(content, FORMAT), Profile)
     for table, accelerator in profile.accelerators.items():
-        _check_names(name_or_path, table, accelerator)
+        _check_names(file, table, accelerator)
     return profile
 
 
-def _read(path: Path) -> bytes:
-    if not path.is_file():
-        fix = f"{suggest(str(path), BUILT_IN)} Or give the path of a TOML file."
-        raise UsageError("bad_profile", f"There is no virtual phone profile {str(path)!r}.", fix)
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise _bad(str(path), os_reason(error), "Check the file.") from None
-
-
-def _check_keys(source: str, document: dict[str, Any], kind: type[_Table], prefix: str = "") -> None:
-    fields = {field.name: field.type for field in msgspec.structs.fields(kind)}
-    for key, value in document.items():
-        if key not in fields:
-            raise _bad(source, f"there is no key {prefix}{key}", suggest(key, fields))
-        table = next(iter(get_args(fields[key])), fields[key])
-        if isinstance(value, dict) and isinstance(table, type) and issubclass(table, _Table):
-            _check_keys(source, value, table, f"{key}.")
-
-
-def _check_names(source: str, table: str, accelerator: Accelerator) -> None:
+def _check_names(file: TomlFile, table: str, accelerator: Accelerator) -> None:
     faults = _NNAPI_FAULTS if table == "nnapi" else _DELEGATE_FAULTS
     if accelerator.fault and re.sub(r":.*", ":OP", accelerator.fault) not in faults:
-        raise _bad(source, f"{table}.fault cannot be {accelerator.fault!r}", suggest(accelerator.fault, faults))
+        raise file.error(f"{table}.fault cannot be {accelerator.fault!r}", suggest(accelerator.fault, faults))
     for op in itertools.chain(*accelerator.op_lists.values()):
         if op not in OP_CODES:
-            raise _bad(source, f"{table} names {op!r}, which is no TFLite op", suggest(op, OP_CODES))
-
-
-def _bad(source: str, problem: str, fix: str) -> UsageError:
-    return UsageError("bad_profile", f"The profile {source} cannot be used: {problem}.", fix)
+            raise file.error(f"{table} names {op!r}, which is no TFLite op", suggest(op, OP_CODES))

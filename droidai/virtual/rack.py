@@ -7,17 +7,19 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
 from droidai.device.adb import AdbServer
+from droidai.device.limits import Limits
 from droidai.records.files import cache_folder
 from droidai.virtual.filesystem import lay_out_phone, lay_out_sdk
 from droidai.virtual.profile import Profile, load_profile
 from droidai.virtual.requirements import SILICON, VirtualUnavailableError, find_programs
-from droidai.virtual.wiring import RackWiring
+from droidai.virtual.wiring import Mishap, RackWiring
 from droidai.workflows.rack import Rack
 
 _START_TIMEOUT_S = 60
@@ -25,8 +27,13 @@ _STOP_TIMEOUT_S = 15
 _RUNTIME = (SILICON / "libtensorflowlite_jni.so", SILICON / "libtensorflowlite_gpu_jni.so")
 
 
+@dataclass(frozen=True, kw_only=True)
+class VirtualRack(Rack):
+    suffer: Callable[[Mishap], object]
+
+
 @contextlib.contextmanager
-def virtual_rack(names_or_paths: Sequence[str]) -> Iterator[Rack]:
+def virtual_rack(names_or_paths: Sequence[str], limits: Limits | None = None) -> Iterator[VirtualRack]:
     profiles = _named_profiles(names_or_paths)
     adb, tflite = find_programs()
     folder = Path(tempfile.mkdtemp(prefix="droidai-", dir=_plain_temporary_folder()))
@@ -36,9 +43,10 @@ def virtual_rack(names_or_paths: Sequence[str]) -> Iterator[Rack]:
             for number, (name, profile) in enumerate(profiles.items())
         }
         wiring = RackWiring(str(folder), str(adb), str(cache_folder("adb-home")), tuple(phones.values()))
-        with _rack_process(wiring):
-            yield Rack(
-                server=AdbServer(Path(wiring.socket_path)),
+        with _rack_process(wiring) as tell:
+            yield VirtualRack(
+                suffer=lambda mishap: tell(msgspec.json.encode(mishap) + b"\n"),
+                servers=[AdbServer(Path(wiring.socket_path), limits)],
                 names={phone.serial: name for name, phone in phones.items()},
                 runtime=_RUNTIME,
                 sdks={name: lay_out_sdk(folder / "qnn-sdk", profile) for name, profile in profiles.items()},
@@ -67,7 +75,7 @@ def _plain_temporary_folder() -> str:
 
 
 @contextlib.contextmanager
-def _rack_process(wiring: RackWiring) -> Iterator[None]:
+def _rack_process(wiring: RackWiring) -> Iterator[Callable[[bytes], object]]:
     with tempfile.TemporaryFile() as log:
         # A session of its own keeps Ctrl-C from it, as from a real adb server. -P ignores the working folder.
         command = [sys.executable, "-P", "-m", "droidai.virtual.host"]
@@ -82,7 +90,7 @@ def _rack_process(wiring: RackWiring) -> Iterator[None]:
                 log.seek(0)
                 last_words = log.read().decode(errors="replace").strip().rpartition("\n")[2] or "no answer"
                 raise VirtualUnavailableError(last_words, "Check that programs may run from the temporary folder.")
-            yield
+            yield process.stdin.write
         finally:
             process.stdin.close()
             process.stdout.close()

@@ -68,7 +68,10 @@ class Stream:
 
 
 class Transport:
-    def __init__(self, connection: socket.socket, state: str, serve: Callable[[str, Stream], None]) -> None:
+    def __init__(
+        self, connection: socket.socket, state: str, serve: Callable[[str, Stream], None], thawed: threading.Event
+    ) -> None:
+        self._thawed = thawed
         self._connection = connection
         self._state = state
         self._serve = serve
@@ -80,6 +83,7 @@ class Transport:
         with self._connection, self._connection.makefile("rb") as reader, contextlib.suppress(OSError):
             while len(header := reader.read(_HEADER.size)) == _HEADER.size:
                 command, first, second, size, _, _ = _HEADER.unpack(header)
+                self._thawed.wait()
                 self._handle(command, first, second, reader.read(size))
         for stream in list(self._streams.values()):
             stream.deliver(b"CLSE", b"")
@@ -87,6 +91,7 @@ class Transport:
     def send(self, command: bytes, first: int, second: int, payload: bytes = b"") -> None:
         checksum = sum(payload) if command in (b"CNXN", b"AUTH") else 0  # Checked only until versions are agreed.
         magic = int.from_bytes(command, "little") ^ 0xFFFFFFFF
+        self._thawed.wait()
         with self._send_lock, contextlib.suppress(OSError):
             self._connection.sendall(_HEADER.pack(command, first, second, len(payload), checksum, magic) + payload)
 

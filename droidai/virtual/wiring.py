@@ -1,6 +1,18 @@
 """What the rack's own process is told. It imports little, so that it starts quickly."""
 
+from typing import Literal
+
 from msgspec import Struct
+
+BOOT_ID = "proc/sys/kernel/random/boot_id"
+
+
+class Mishap(Struct, frozen=True):
+    """What a test can do to a rack while it runs."""
+
+    kind: Literal["unplug", "reboot", "freeze", "kill_server"]
+    seconds: float  # Until it is over.
+    phone: int = 0
 
 
 class PhoneWiring(Struct, frozen=True):

@@ -20,7 +20,7 @@ class Bench:
     host: Host
     timeout_s: float
     progress: Progress
-    baselines: dict[tuple[str, str | None], Process] = field(default_factory=dict)  # By payload and thread count.
+    baselines: dict[tuple[str, str | None], Process] = field(default_factory=dict)  # The last, by payload and threads.
     stayed_unready: bool = False  # A wait for it to cool or charge ran out, and another would too.
 
     def doing(self, activity: str) -> None:

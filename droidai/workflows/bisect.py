@@ -22,6 +22,8 @@ from droidai.workflows.dossier import Dossier
 from droidai.workflows.payload import Payload, write_inputs
 from droidai.workflows.rig import Rig
 
+_MOST_FAILED_CUTS = 5
+
 
 class _DeadEndError(Exception):
     """Its text says why the search cannot go on."""
@@ -38,8 +40,11 @@ class _Attempt:
 def bisect(rig: Rig, dossier: Dossier, result: Result) -> None:
     summary = rig.payload.model.summary
     working = [op for op in summary.ops if op.subgraph == summary.entry and not op.constant]
-    on_cpu = {(op.subgraph, op.index) for op in result.ops if op.ran_on == CPU}
-    suspects = [op.index for op in working if op.key not in on_cpu] or [op.index for op in working]
+    accelerated = {(op.subgraph, op.index) for op in result.ops if op.ran_on != CPU}
+    for op in reversed(summary.ops):  # A WHILE on the CPU answers for its body. Callers come first in a model.
+        if op.calls and any(subgraph in op.calls for subgraph, _ in accelerated):
+            accelerated.add(op.key)
+    suspects = [op.index for op in working if op.key in accelerated] or [op.index for op in working]
     # An error that ends at this size has to pass half of it somewhere.
     errors = [each.relative_error for each in result.output.tensors if each.status == "wrong" and each.relative_error]
     search = _Search(rig, min([ROUNDING_LIMIT, *(error / 2 for error in errors)]))
@@ -87,14 +92,14 @@ class _Search:
         self._cutter = self._new_cutter()
 
     def first_wrong(self, suspects: Sequence[int]) -> _Attempt:
-        right, wrong = 0, self._prefix(suspects, len(suspects))
+        right, wrong = 0, self._prefix(suspects, [len(suspects)])
         if not wrong.wrong:
             raise _DeadEndError(
                 "the ops were right when they were given the CPU's values, so the error comes and goes, "
                 "grows from one partition to the next, or arises between them"
             )
         while len(wrong.ops) - right > 1:
-            middle = self._prefix(suspects, (right + len(wrong.ops)) // 2)
+            middle = self._prefix(suspects, _middle_first(right + 1, len(wrong.ops)))
             right, wrong = (right, middle) if middle.wrong else (len(middle.ops), wrong)
         # A later op can hide an error, which halving then steps over. One look at every result finds it.
         exposed = self.attempt(wrong.ops, self._cutter.results_of(wrong.ops)) if len(wrong.ops) > 1 else None
@@ -131,10 +136,14 @@ class _Search:
             "found.npz": _archive(attempt.found),
         }
 
-    def _prefix(self, suspects: Sequence[int], count: int) -> _Attempt:
-        if attempt := self.attempt(suspects[:count]):
-            return attempt
-        raise _DeadEndError(f"the delegate could not run the model when it was cut after op {suspects[count - 1]}")
+    def _prefix(self, suspects: Sequence[int], counts: Sequence[int]) -> _Attempt:
+        """A delegate can fail on one cut and run the next."""
+        for count in counts[:_MOST_FAILED_CUTS]:
+            if attempt := self.attempt(suspects[:count]):
+                return attempt
+        first, last = suspects[min(counts) - 1], suspects[min(max(counts), len(suspects) - 1)]
+        span = f"; the first wrong op is one of {first} to {last}" if max(counts) < len(suspects) else ""
+        raise _DeadEndError(f"the delegate could not run the model once it was cut{span}")
 
     def _new_cutter(self) -> Cutter:
         shapes = {index: values.tensor.shape for index, values in self._truth.items()}
@@ -145,6 +154,10 @@ class _Search:
         path = Path(tempfile.mkdtemp(dir=scratch), REPRO_MODEL)
         path.write_bytes(piece.content)
         return Payload(read_model(path), write_inputs([self._truth[index].raw for index in piece.inputs], scratch))
+
+
+def _middle_first(start: int, stop: int) -> list[int]:
+    return sorted(range(start, stop), key=lambda count: abs(2 * count - (start + stop - 1)))
 
 
 def _archive(tensors: Sequence[Values]) -> bytes:

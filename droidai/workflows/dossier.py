@@ -10,10 +10,12 @@ from msgspec.structs import replace
 from droidai.delegates.base import UnavailableError
 from droidai.judge.verdict import judge
 from droidai.records.errors import DroidaiError, PhoneFullError, UsageError
-from droidai.records.evidence import Job, JobRecord, Obstacle, Process, Role
+from droidai.records.evidence import Job, JobRecord, Process, Role
 from droidai.records.results import Result
 from droidai.workflows.bench import Bench
+from droidai.workflows.rig import Rig
 from droidai.workflows.task import Task
+from droidai.workflows.visit import obstacle_of
 
 
 class Dossier:
@@ -23,6 +25,9 @@ class Dossier:
         self.record = JobRecord(bench.site.phone)
         self.processes: dict[Role, Process] = {"devices": self._visit.listing} if self._visit.listing else {}
         self.repro: dict[str, bytes] = {}
+
+    def note_libraries(self, rig: Rig) -> None:
+        self.note(runtime_sha256=rig.runtime_sha256, libraries=rig.library_hashes)
 
     def note(self, **fields: Any) -> None:
         self.record = replace(self.record, **fields)
@@ -39,6 +44,13 @@ class Dossier:
         return self.judged()
 
     def finish(self) -> Job:
+        obstacle = self.record.obstacle
+        if obstacle and obstacle.passing and "timed" in self.processes:
+            self.note(obstacle=None, cut_short=obstacle)
+            result = self.judged()
+            # A failure that was seen stands. Another try might hide one that comes and goes.
+            if result.verdict != "failed" and result.output.status != "wrong":
+                self.note(obstacle=obstacle, cut_short=None)
         pushed, self._visit.pushed_bytes = self._visit.pushed_bytes, 0
         return Job(replace(self.record, pushed_bytes=pushed), self.processes, self.repro)
 
@@ -51,6 +63,6 @@ class Dossier:
         except UsageError:
             raise
         except DroidaiError as error:
-            self.note(obstacle=Obstacle(error.message, error.fix))
+            self.note(obstacle=obstacle_of(error))
             if not isinstance(error, PhoneFullError):  # A smaller model may still fit.
                 self._visit.error = error

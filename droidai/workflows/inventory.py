@@ -1,12 +1,11 @@
 """Lists the phones, and removes droidai's files from them."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 
 from msgspec.structs import asdict
 
 from droidai.device.session import remove_files
-from droidai.records.errors import DroidaiError
+from droidai.records.errors import DroidaiError, PhoneBusyError
 from droidai.records.inventory import Cleaned, Device
 from droidai.records.progress import Progress
 from droidai.workflows.rack import Rack, Slot
@@ -14,18 +13,28 @@ from droidai.workflows.visit import Arrival, Visit
 
 
 def list_devices(rack: Rack, serials: Sequence[str], progress: Progress) -> list[Device]:
-    with ExitStack() as cleanup:
-        visits = rack.in_parallel(Arrival(cleanup, progress, rack.simulated).visit, rack.select(serials))
+    arrival = Arrival(rack, progress)
+    visits = arrival.look_at_all(rack.select(serials))
+    rack.in_parallel(lambda visit: arrival.list_nnapi(visit, wait=False), visits)
     return [_device(visit) for visit in visits]
 
 
 def _device(visit: Visit) -> Device:
-    problem, fix = (visit.error.message, visit.error.fix) if visit.error else (None, None)
+    holder = visit.error.holder if isinstance(visit.error, PhoneBusyError) else None
+    problem, fix = (visit.error.message, visit.error.fix) if visit.error and not holder else (None, None)
+    ready = problem is None
     if visit.listing and not visit.listing.succeeded:
         problem = f"Listing NNAPI's devices {'hung' if visit.listing.timed_out else 'failed'}."
         fix = "`droidai doctor` shows which accelerators work."
-    state = visit.slot.link.phone.state
-    return Device(**asdict(visit.phone), state=state, ready=visit.error is None, problem=problem, fix=fix)
+    return Device(
+        **asdict(visit.phone),
+        state=visit.slot.link.phone.state,
+        ready=ready,
+        problem=problem,
+        fix=fix,
+        also_known_as=tuple(slot.name for slot in visit.other_slots),
+        leased_to=holder,
+    )
 
 
 def clean(rack: Rack, serials: Sequence[str]) -> list[Cleaned]:

@@ -33,8 +33,6 @@ def _follow_up(rig: Rig, dossier: Dossier, method: Method) -> None:
             _retry_in_fp32(rig, dossier)
             if method.bisect:
                 bisect(rig, dossier, result)
-        # A phone that is lost now does not make the wrong output any less certain.
-        dossier.note(obstacle=None, cut_short=dossier.record.obstacle)
 
 
 def _retry_in_fp32(rig: Rig, dossier: Dossier) -> None:

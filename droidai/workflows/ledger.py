@@ -7,18 +7,28 @@ from importlib.metadata import version
 from pathlib import Path
 
 from droidai.records.evidence import Job
-from droidai.records.run_folder import Command, Manifest, RunFolder, reserve
+from droidai.records.gate import SuiteRecord
+from droidai.records.run_folder import Command, Manifest, RunFolder
+from droidai.records.storage import DamagedError
 from droidai.workflows.task import Task
 
 
 class Ledger:
     """The manifest names models by hash. It is written apart from the jobs, so that staging need not wait for it."""
 
-    def __init__(self, out: Path | None, tasks: Sequence[Task], min_accelerated: float, command: Command) -> None:
-        self.path = reserve(out)
+    def __init__(
+        self,
+        path: Path,
+        tasks: Sequence[Task],
+        min_accelerated: float,
+        command: Command,
+        suite: SuiteRecord | None = None,
+    ) -> None:
+        self._path = path
         self._tasks = tasks
         self._min_accelerated = min_accelerated
         self._command = command
+        self._suite = suite
         self._with_reference: set[str] = set()
         self._folder: RunFolder | None = None
         self._lock = threading.Lock()
@@ -31,16 +41,20 @@ class Ledger:
                     created=datetime.now(UTC).isoformat(timespec="seconds"),
                     min_accelerated=self._min_accelerated,
                     command=self._command,
+                    suite=self._suite,
                     jobs=tuple(task.planned for task in self._tasks),
                 )
                 models = {task.payload.key: task.payload.model.summary for task in self._tasks}
-                self._folder = RunFolder.create(self.path, manifest, models)
+                self._folder = RunFolder.create(self._path, manifest, models)
             return self._folder
 
     def save(self, task: Task, job: Job) -> None:
         folder, key = self.open(), task.payload.key
         with self._lock:
             if "timed" in job.processes and key not in self._with_reference:
-                folder.save_reference(key, task.payload.reference())
+                try:
+                    folder.load_reference(key)  # A resumed run has it already.
+                except DamagedError:
+                    folder.save_reference(key, task.payload.reference())
                 self._with_reference.add(key)
-        folder.save_job(task.id, job)
+        folder.save_job(task.planned, job)

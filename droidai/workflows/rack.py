@@ -1,13 +1,13 @@
-"""The phones behind one adb server, and doing something on all of them at once."""
+"""The phones behind some adb servers, and doing something on all of them at once."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from droidai.device.adb import AdbServer, Link
+from droidai.device.adb import AdbServer, Attached, Link
+from droidai.device.address import address_text
 from droidai.records.errors import DroidaiError, PhoneError
 
 _Item = TypeVar("_Item")
@@ -26,6 +26,7 @@ _STATE_FIXES = {
 class Slot:
     name: str
     link: Link
+    route: str  # The same after a reboot or a restart of its server.
 
     def check_ready(self) -> None:
         state = self.link.phone.state
@@ -36,26 +37,35 @@ class Slot:
 
 @dataclass(frozen=True)
 class Rack:
-    server: AdbServer
+    servers: Sequence[AdbServer]
     names: Mapping[str, str] = field(default_factory=dict)  # What to call a phone, by adb's serial.
     runtime: Sequence[Path] = ()  # These two stand where the user gives none.
     sdks: Mapping[str, Sequence[Path]] = field(default_factory=dict)
     simulated: bool = False
+    networked: Sequence[str] = ()  # Phones for the first server to connect to.
+
+    @property
+    def server(self) -> AdbServer:
+        return self.servers[0]
+
+    def roll_call(self) -> tuple[list[Slot], list[DroidaiError]]:
+        """Also gives the error of each server or networked phone that did not answer."""
+        found: list[tuple[AdbServer, Attached]] = []
+        errors = []
+        for server in self.servers:
+            try:
+                errors += self._connect() if server is self.server else []
+                found += [(server, phone) for phone in server.attached()]
+            except DroidaiError as error:
+                errors.append(error)
+        slots = [self._slot(server, phone, found) for server, phone in found]
+        order = list(self.names.values())
+        return sorted(slots, key=lambda slot: (order.index(slot.name) if slot.name in order else 0, slot.name)), errors
 
     def select(self, serials: Sequence[str]) -> list[Slot]:
-        attached = self.server.attached()
-        uses = Counter(phone.serial for phone in attached)
-        slots = [
-            Slot(
-                f"{phone.serial}#{phone.transport_id}"
-                if uses[phone.serial] > 1
-                else self.names.get(phone.serial, phone.serial),
-                Link(self.server, phone),
-            )
-            for phone in attached
-        ]
-        order = list(self.names.values())
-        slots.sort(key=lambda slot: (order.index(slot.name) if slot.name in order else 0, slot.name))
+        slots, errors = self.roll_call()
+        if errors:
+            raise errors[0]
         if not slots:
             fix = "Plug one in and switch on USB debugging. With no phone at hand, try `droidai demo`."
             raise DroidaiError("no_phone", "No phone is attached.", fix)
@@ -64,6 +74,25 @@ class Rack:
             fix = f"Attach it, or choose from {', '.join(slot.name for slot in slots)}."
             raise DroidaiError("no_phone", f"No phone {', '.join(missing)} is attached.", fix)
         return [slot for slot in slots if not serials or {slot.name, slot.link.phone.serial} & set(serials)]
+
+    def _connect(self) -> list[DroidaiError]:
+        ready = {each.serial for each in self.server.attached() if each.state == "device"} if self.networked else ()
+        answers = {each: self.server.ask(f"host:connect:{each}") for each in self.networked if each not in ready}
+        fix = "Check its address, and that it has accepted this adb server's key."
+        return [
+            DroidaiError("no_phone", f"adb could not connect to {address}: {answer.strip()}.", fix)
+            for address, answer in answers.items()
+            if not answer.startswith(("connected", "already connected"))
+        ]
+
+    def _slot(self, server: AdbServer, phone: Attached, found: Sequence[tuple[AdbServer, Attached]]) -> Slot:
+        if name := self.names.get(phone.serial):
+            return Slot(name, Link(server, phone), name)
+        namesakes = [its_server for its_server, each in found if each.serial == phone.serial]
+        here, where = namesakes.count(server), address_text(server.address)
+        name = phone.serial + f"#{phone.usb or phone.transport_id}" * (here > 1) + f"@{where}" * (len(namesakes) > here)
+        port = phone.usb or (phone.transport_id if here > 1 else None)
+        return Slot(name, Link(server, phone), f"{phone.serial}{f'#{port}' if port else ''}@{where}")
 
     def in_parallel(self, work: Callable[[_Item], _Answer], items: Sequence[_Item]) -> list[_Answer]:
         """Ctrl-C, or an error that is not one phone's own, hangs up on every phone and so ends every thread."""
@@ -76,6 +105,7 @@ class Rack:
                     for future in done:
                         future.result()
             except BaseException:
-                self.server.cancel()
+                for server in self.servers:
+                    server.cancel()
                 raise
         return [future.result() for future in futures]

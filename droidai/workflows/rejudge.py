@@ -1,33 +1,102 @@
-"""Judges a run folder. `run` and `report` both end here, so they cannot disagree."""
+"""Judges a run folder. `run`, `ci` and `report` all end here, so they cannot disagree."""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
 from functools import cache
 
 from msgspec.structs import replace
 
+from droidai.judge.changes import compare_runs
+from droidai.judge.gate import covers, exit_code, gated
 from droidai.judge.verdict import judge
 from droidai.records.accuracy import Tolerance
 from droidai.records.evidence import Job, JobRecord, Obstacle, PlannedJob
+from droidai.records.gate import Expectations, SuiteRecord
 from droidai.records.model import ModelSummary
 from droidai.records.phone import Phone
-from droidai.records.results import Result
-from droidai.records.run_folder import DamagedError, RunFolder
+from droidai.records.results import Change, Result
+from droidai.records.run_folder import RunFolder
+from droidai.records.storage import DamagedError
 
 _NO_MODEL = ModelSummary((), (), (), (), fp16_weights=False, sparse_weights=False)
 
 
-def judge_folder(folder: RunFolder, tolerance: Tolerance | None = None) -> tuple[Result, ...]:
+@dataclass(frozen=True)
+class Judgement:
+    results: tuple[Result, ...]
+    changes: tuple[Change, ...]
+    problems: tuple[str, ...]  # Of the run as a whole. Any of them rules out a pass.
+    warnings: tuple[str, ...]
+    exit_code: int
+
+
+def judge_folder(
+    folder: RunFolder, min_accelerated: float | None = None, tolerance: Tolerance | None = None
+) -> Judgement:
+    manifest, suite = folder.manifest, folder.manifest.suite
+    plans = [replace(planned, tolerance=tolerance or planned.tolerance) for planned in manifest.jobs]
+    results, problems = judge_jobs(folder, plans), list(_problems(folder))
+    warnings = list(suite.warnings if suite else ())
+    changes: Sequence[Sequence[Change]] = [()] * len(results)
+    if suite and suite.has_baseline:
+        try:
+            comparison = compare_runs(folder.load_baseline(), results, suite.thresholds)
+            changes = comparison.by_result
+            warnings += ["No result could be compared with the baseline."] * bool(results and not comparison.compared)
+        except DamagedError as error:
+            problems.append(error.message)
+
+    def gate(planned: PlannedJob, result: Result, its_changes: Sequence[Change]) -> Result:
+        expect = planned.terms.expect if planned.terms else Expectations()
+        shares = (min_accelerated, expect.min_accelerated, manifest.min_accelerated)
+        expect = replace(expect, min_accelerated=next(share for share in shares if share is not None))
+        if not suite:
+            return gated(result, expect)
+        return gated(result, expect, planned.tolerance != Tolerance(), its_changes, suite.waivers, _day_of(folder))
+
+    judged = tuple(map(gate, plans, results, changes))
+    is_shard = suite is not None and suite.shard_count > 1 and not suite.merged
+    warnings += _idle_waivers(suite, judged) if suite and not is_shard else ()
+    code = exit_code(judged, whole=not problems, may_be_empty=is_shard)
+    return Judgement(judged, tuple(each for own in changes for each in own), tuple(problems), tuple(warnings), code)
+
+
+def judge_jobs(folder: RunFolder, plans: Sequence[PlannedJob]) -> list[Result]:
     load_model, load_reference = cache(folder.load_model), cache(folder.load_reference)
 
     def judge_one(planned: PlannedJob) -> Result:
-        planned = replace(planned, tolerance=tolerance or planned.tolerance)
         try:
             job = folder.load_job(planned.id)
-            reference = (
-                load_reference(planned.workload) if planned.workload and job and "timed" in job.processes else None
+            ran = planned.workload and job and "timed" in job.processes
+            return judge(
+                planned, load_model(planned.workload_key), job, load_reference(planned.workload) if ran else None
             )
-            return judge(planned, load_model(planned.workload_key), job, reference)
         except DamagedError as error:
             record = JobRecord(Phone(planned.serial, planned.simulated), obstacle=Obstacle(error.message, error.fix))
             return judge(planned, _NO_MODEL, Job(record))
 
-    return tuple(map(judge_one, folder.manifest.jobs))
+    return list(map(judge_one, plans))
+
+
+def _day_of(folder: RunFolder) -> date:
+    """Waivers expire by the day of the run, so that a report gives the same answer whenever it is made."""
+    try:
+        return date.fromisoformat(folder.manifest.created[:10])
+    except ValueError:
+        return date.max
+
+
+def _problems(folder: RunFolder) -> Iterator[str]:
+    suite = folder.manifest.suite
+    if folder.damage:
+        yield f"{folder.damage} These are the jobs that are intact; there may have been more."
+    if suite and suite.merged and (absent := sorted(set(range(1, suite.shard_count + 1)) - set(suite.shards))):
+        yield f"Missing from the merge: shard {', '.join(map(str, absent))} of {suite.shard_count}."
+
+
+def _idle_waivers(suite: SuiteRecord, results: Sequence[Result]) -> Iterator[str]:
+    unwell = [result for result in results if result.checks]
+    for waiver in suite.waivers:
+        if not any(covers(waiver, result) for result in unwell):
+            yield f"A waiver covers no failure, and can go: {waiver.reason}"

@@ -19,8 +19,11 @@ class Rig:
         self.title = f"{payload.title} on {launch.route.delegate}"
         runtime = self._runtime()
         core, vendor, dsp = (bench.bundler.bundle(each) for each in (runtime, launch.libraries, launch.dsp_libraries))
-        bench.visit.pushed_bytes += bench.session.stage([core, vendor, dsp, payload.weights, payload.inputs])
+        self._bundles = [core, vendor, dsp, payload.weights, payload.inputs]
+        self._stage()
 
+        self.runtime_sha256 = core.files[runtime[0].name].sha256
+        self.library_hashes = {name: file.sha256 for bundle in (vendor, dsp) for name, file in bundle.files.items()}
         self._folders = [bundle.folder for bundle in (vendor, core) if bundle.files]
         self._dsp_folder = dsp.folder if dsp.files else None
         self.on_cpu = [("runtime", core.path(runtime[0].name)), *payload.settings, *request.settings("threads")]
@@ -43,9 +46,13 @@ class Rig:
         return [*self.on_accelerator, *cache_settings(self.launch, folder, token)]
 
     def run(self, settings: Settings, verbose: bool = False, extra_s: float = 0, **more: object) -> Process:
+        self._stage()  # Another rig may have needed the room.
         settings = [*settings, *((name, str(value)) for name, value in more.items())]
         invocation = Invocation("run", settings, self._folders, self._dsp_folder, verbose and self.launch.verbose_nnapi)
         return self.bench.session.run(invocation, self.bench.timeout_s + extra_s)
+
+    def _stage(self) -> None:
+        self.bench.visit.pushed_bytes += self.bench.session.stage(self._bundles)
 
     def _runtime(self) -> list[Library]:
         site = self.bench.site

@@ -1,10 +1,11 @@
 """What one job is to do."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from droidai.delegates.requests import Wish
 from droidai.records.evidence import PlannedJob
-from droidai.records.phone import Phone
+from droidai.records.gate import Terms
 from droidai.workflows.payload import Payload
 
 DEFAULT_PROCESSES = 6
@@ -23,21 +24,28 @@ class Method:
 @dataclass(frozen=True)
 class Task:
     id: str
-    phone: Phone
+    serial: str
+    simulated: bool
     payload: Payload
     wish: Wish
     method: Method
+    terms: Terms | None = None  # From a suite.
 
     @property
     def planned(self) -> PlannedJob:
         payload = self.payload
         return PlannedJob(
             id=self.id,
-            serial=self.phone.serial,
-            simulated=self.phone.simulated,
+            serial=self.serial,
+            simulated=self.simulated,
             model_name=payload.model.name,
             model_sha256=payload.model.file.sha256,
             requested=self.wish.text,
             workload=payload.key,
             tolerance=payload.tolerance,
+            terms=self.terms,
         )
+
+
+def needs_listing(tasks: Iterable[Task]) -> bool:
+    return any(request.family in ("nnapi", "neuron") for task in tasks for request in task.wish.requests)

@@ -26,6 +26,7 @@ def run_trial(bench: Bench, task: Task, request: Request, launch: Launch | None 
         dossier.note(route=launch.route, options=dict(request.options))
         bench.doing(f"staging {task.payload.title} on {launch.route.delegate}")
         rig = Rig(bench, task.payload, request, launch)
+        dossier.note_libraries(rig)
         _gather(rig, dossier)
         return Trial(dossier, rig)
     return Trial(dossier)
@@ -37,7 +38,7 @@ def _gather(rig: Rig, dossier: Dossier) -> None:
     payload.reference()  # An emulator shares this computer's CPU, so the host must have finished.
     key = (payload.key, rig.request.options.get("threads"))
     if key not in bench.baselines:
-        bench.baselines[key] = rig.run([*rig.on_cpu, *_BRIEFLY])
+        bench.baselines = {key: rig.run([*rig.on_cpu, *_BRIEFLY])}
     if rig.launch.kind == "cpu":
         dossier.processes["timed"] = bench.baselines[key]
         return

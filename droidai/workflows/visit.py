@@ -1,21 +1,24 @@
-"""Arrives on a phone: describes it, opens a session and lists its NNAPI devices."""
+"""Arrives on a phone: describes it, takes its lease and lists its NNAPI devices."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
-from dataclasses import dataclass
+import contextlib
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from droidai.device.describe import describe, listed_nnapi_devices
 from droidai.device.session import Invocation, Session, has_runner
-from droidai.records.errors import DroidaiError, PhoneError, UsageError
-from droidai.records.evidence import Process
+from droidai.records.errors import DroidaiError, PhoneBusyError, PhoneError, UsageError
+from droidai.records.evidence import Obstacle, Process
 from droidai.records.phone import Phone
 from droidai.records.progress import Progress
-from droidai.workflows.rack import Slot
+from droidai.workflows.rack import Rack, Slot
 
 _OLDEST_API = 27
 _LISTING_TIMEOUT_S = 30.0
+_SHORTEST_PAUSE_S, _LONGEST_PAUSE_S = 0.2, 5.0
 
 
 @dataclass
@@ -25,38 +28,95 @@ class Visit:
     slot: Slot
     phone: Phone
     abi: str = ""
-    session: Session | None = None
+    other_slots: list[Slot] = field(default_factory=list)  # That lead to the same phone.
     listing: Process | None = None
     pushed_bytes: int = 0
     error: DroidaiError | None = None
 
+    @property
+    def slots(self) -> list[Slot]:
+        return [self.slot, *self.other_slots]
+
+    @property
+    def identity(self) -> str:
+        """Emulators that were started from one snapshot share their boot id."""
+        emulated = self.slot.link.phone.serial.startswith("emulator-")
+        return self.phone.boot_id if self.phone.boot_id and not emulated else f"{self.slot.name} {self.slot.route}"
+
+    @contextlib.contextmanager
+    def noting_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except UsageError:
+            raise
+        except DroidaiError as error:
+            self.error = error
+
+
+def obstacle_of(error: DroidaiError) -> Obstacle:
+    return Obstacle(error.message, error.fix, passing=True)
+
 
 @dataclass(frozen=True)
 class Arrival:
-    cleanup: ExitStack
+    rack: Rack
     progress: Progress
-    simulated: bool
     soc: str | None = None
-    list_nnapi: bool = True
     prefers_abi: Callable[[str], bool] = lambda abi: True
 
-    def visit(self, slot: Slot) -> Visit:
-        visit = Visit(slot, Phone(slot.name, self.simulated))
-        try:
+    def look(self, slot: Slot) -> Visit:
+        """It only reads, so it needs no lease."""
+        visit = Visit(slot, Phone(slot.name, self.rack.simulated))
+        with visit.noting_errors():
             slot.check_ready()
             self.progress.doing(slot.name, "looking at the phone")
             visit.phone = describe(slot.link, slot.name, self.soc)
             visit.abi = self._choose_abi(visit.phone)
-            visit.session = self.cleanup.enter_context(Session(slot.link, slot.name, visit.abi, self.progress))
-            if self.list_nnapi:
-                visit.pushed_bytes = visit.session.stage([])
-                visit.listing = visit.session.run(Invocation("devices"), _LISTING_TIMEOUT_S)
-                visit.phone = replace(visit.phone, nnapi_devices=listed_nnapi_devices(visit.listing))
-        except UsageError:
-            raise
-        except DroidaiError as error:
-            visit.error = error
+        self.progress.finished(slot.name)
         return visit
+
+    def look_at_all(self, slots: Sequence[Slot]) -> list[Visit]:
+        """One visit for each phone, by USB if it can be reached in several ways."""
+        visits = self.rack.in_parallel(self.look, slots)
+        phones: dict[object, Visit] = {}
+        for visit in sorted(visits, key=lambda each: each.slot.link.phone.usb is None):
+            first = phones.setdefault(visit.identity, visit)
+            if first is not visit:
+                first.other_slots.append(visit.slot)
+        return [visit for visit in visits if phones[visit.identity] is visit]
+
+    @contextlib.contextmanager
+    def stay(
+        self, visit: Visit, list_nnapi: bool, keep_waiting: Callable[[], bool] = lambda: True
+    ) -> Iterator[Session]:
+        """No thread waits for one phone while it holds another, so two commands cannot block each other for good."""
+        with self._lease(visit, keep_waiting) as session:
+            if list_nnapi and not visit.listing:
+                self.progress.doing(visit.slot.name, "listing NNAPI's devices")
+                visit.pushed_bytes += session.stage([])
+                visit.listing = session.run(Invocation("devices"), _LISTING_TIMEOUT_S)
+                visit.phone = replace(visit.phone, nnapi_devices=listed_nnapi_devices(visit.listing))
+            yield session
+
+    def list_nnapi(self, visit: Visit, wait: bool = True) -> None:
+        if not visit.error:
+            with visit.noting_errors(), self.stay(visit, True, lambda: wait):
+                pass
+
+    def _lease(self, visit: Visit, keep_waiting: Callable[[], bool]) -> Session:
+        slot, started, told = visit.slot, time.monotonic(), None
+        while True:
+            try:
+                return Session(slot.link, slot.name, visit.abi, self.progress)
+            except PhoneBusyError as busy:
+                waited_s = time.monotonic() - started
+                if waited_s >= slot.link.server.limits.wait_seconds or not keep_waiting():
+                    raise
+                if told != busy.holder:
+                    told = busy.holder
+                    self.progress.doing(slot.name, f"waiting for {told}")
+            # At random, since two that ask at once may both be refused; and ever more seldom, to spare its timings.
+            slot.link.server.pause(random.uniform(0.5, 1) * min(_SHORTEST_PAUSE_S + waited_s / 4, _LONGEST_PAUSE_S))
 
     def _choose_abi(self, phone: Phone) -> str:
         abis = [abi for abi in phone.abis if has_runner(abi)]

@@ -24,7 +24,8 @@ from droidai.records.diagnosis import ModelLoad
 from droidai.records.errors import DroidaiError, PhoneError, UsageError, os_reason
 from droidai.records.files import HashedFile, printable
 from droidai.records.progress import Progress
-from droidai.records.run_folder import check_unused, reserve, writing
+from droidai.records.run_folder import check_unused, reserve
+from droidai.records.storage import writing
 from droidai.records.watch_folder import LOGCAT, OUTPUT, Watched, save_watched
 from droidai.toolchain.runtime import Runtime
 from droidai.toolchain.shelf import Shelf
@@ -65,18 +66,19 @@ def watch_phone(order: WatchOrder, open_rack: AbstractContextManager[Rack], prog
         check_unused(order.out)
     with ExitStack() as cleanup:
         rack = cleanup.enter_context(open_rack)
-        slots = rack.select(order.serials)
-        if len(slots) > 1:
-            fix = f"Choose one with --device: {', '.join(slot.name for slot in slots)}."
+        arrival = Arrival(rack, progress, order.soc)
+        visit, *others = visits = arrival.look_at_all(rack.select(order.serials))
+        if others:
+            fix = f"Choose one with --device: {', '.join(each.slot.name for each in visits)}."
             raise UsageError("bad_usage", "Several phones are attached, and `watch` follows one.", fix)
-        visit = Arrival(cleanup, progress, rack.simulated, order.soc, list_nnapi=False).visit(slots[0])
-        if visit.error or not visit.session:
-            raise visit.error or AssertionError
+        if visit.error:
+            raise visit.error
+        session = cleanup.enter_context(arrival.stay(visit, list_nnapi=False))
         sdk = sdk if order.sdk else Shelf(rack.sdks.get(visit.slot.name, ()), "--sdk")
         libraries, dsp = _qnn_bundles(order.qnn, Site(visit.phone, visit.abi, Runtime((), progress), sdk))
         if order.command:
             progress.doing(visit.slot.name, "staging")
-            visit.session.stage([pushed, libraries, dsp])
+            session.stage([pushed, libraries, dsp])
         if order.nnapi_log:
             cleanup.enter_context(watching.nnapi_logging(visit.slot.link))
         recorder = _Recorder(order, visit, cleanup)
@@ -85,7 +87,7 @@ def watch_phone(order: WatchOrder, open_rack: AbstractContextManager[Rack], prog
             if order.package:
                 recorder.follow_app()
             else:
-                recorder.follow_command(visit.session, pushed, libraries, dsp)
+                recorder.follow_command(session, pushed, libraries, dsp)
         except PhoneError as error:
             recorder.update(problem=str(error))
         except KeyboardInterrupt:

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from droidai.device.adb import AdbServer, address_from_environment
+from droidai.device.adb import AdbServer
+from droidai.device.address import addresses_from_environment
 from droidai.records.errors import DroidaiError, UsageError
 from droidai.workflows.rack import Rack
 
@@ -55,23 +56,29 @@ def test_the_server_is_the_one_that_adb_would_use(monkeypatch, environment, addr
     for name, value in environment.items():
         monkeypatch.setenv(name, value)
 
-    assert address_from_environment() == address
+    assert addresses_from_environment() == [address]
+
+
+def test_several_servers_can_be_listed(monkeypatch):
+    monkeypatch.setenv("DROIDAI_ADB_SERVERS", "localhost, 6000 [::1],/run/adb")
+
+    assert addresses_from_environment() == [("localhost", 5037), ("127.0.0.1", 6000), ("::1", 5037), Path("/run/adb")]
 
 
 def test_a_bad_port(monkeypatch):
     monkeypatch.setenv("ADB_SERVER_SOCKET", "tcp:localhost:many")
 
     with pytest.raises(UsageError, match="no valid port"):
-        address_from_environment()
+        addresses_from_environment()
 
 
 def test_odd_serials_and_states(answering):
-    slots = Rack(answering(b"OKAY%04x%s" % (len(LISTING), LISTING.encode()))).select([])
+    slots = Rack([answering(b"OKAY%04x%s" % (len(LISTING), LISTING.encode()))]).select([])
 
     assert [(slot.name, slot.link.phone.state) for slot in slots] == [
         ("(no serial number)", "device"),
-        ("0123456789ABCDEF#3", "device"),
-        ("0123456789ABCDEF#4", "device"),
+        ("0123456789ABCDEF#1-1", "device"),
+        ("0123456789ABCDEF#1-2", "device"),
         ("R5CT30ABCDE", "no permissions"),
         ("adb-R5C-x (2)._adb-tls-connect._tcp", "offline"),
         ("emulator-5554", "unauthorized"),

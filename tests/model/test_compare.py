@@ -28,6 +28,8 @@ def check(tensor, values, reference, **limits):
         (TensorInfo("q", "int8", (2,), 0.1, -128), [-128, -128], [-100, -90], "wrong"),
         (TensorInfo("boxes", "float32", (2,), ranked=True), [9, 1], [1, 9], "unchecked"),
         (TensorInfo("scores", "uint8", (1001,), 1 / 256), [0] * 1001, [50, 30, 15] + [0] * 998, "wrong"),
+        (MASK, [0, 0, 0], [3, 0, 1], "wrong"),
+        (TensorInfo("mask", "int32", (20,), ranked=True), [0] * 20, [1] + [0] * 19, "unchecked"),
         (MASK, [1, 2, 3], [3, 2, 1], "unchecked"),
     ],
 )
@@ -67,6 +69,7 @@ def test_nan_and_zeros_are_counted():
         ([1.01, 2], {"psnr_db": 40, "cosine": 0.999}, "ok"),
         ([2, 4], {"cosine": 0.999}, "ok"),
         ([2, 1], {"top_1": 1}, "wrong"),
+        ([-1, -2], {"top_5": 1}, "wrong"),
         ([1.5, 2], {"relative_error": 0.3}, "ok"),
         ([0, 0], {"relative_error": 5}, "wrong"),
         ([np.nan, 2], {"relative_error": 5}, "wrong"),

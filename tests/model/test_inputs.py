@@ -81,3 +81,11 @@ def test_a_file_that_is_cut_short_is_refused(name):
 
     with pytest.raises(UsageError, match=name):
         read_inputs([Path(name)], [IMAGE])
+
+
+def test_a_damaged_header_is_refused():
+    np.save("bad.npy", PIXELS)
+    Path("bad.npy").write_bytes(Path("bad.npy").read_bytes().replace(b"2)", b"2 "))
+
+    with pytest.raises(UsageError, match="Cannot read bad"):
+        read_inputs([Path("bad.npy")], [IMAGE])

@@ -56,6 +56,10 @@ def test_it_finds_where_fp16_overflows(run_one):
     assert result.output.culprit.index == 1
 
 
+def test_an_op_in_a_loop_is_blamed_on_its_while(run_one):
+    assert run_one(WRONG_PRELU, "nnapi", graphs.with_loop(), bisect=True).output.culprit.type == "WHILE"
+
+
 def test_a_right_model_is_not_bisected(run_one):
     result = run_one("snapdragon", "nnapi", bisect=True, exit_code=0)
 

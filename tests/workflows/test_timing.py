@@ -109,12 +109,19 @@ def test_big_cores_and_threads(run_one):
 
 
 def test_a_sustained_run_shows_latency_over_time(run_one):
-    result = run_one(nnapi_profile(extra="delay_ms = 2"), "nnapi", SMALL, processes=1, sustained=1)
+    result = run_one(
+        nnapi_profile(extra="delay_ms = 2", phone="thermal_status = [0, 0, 0, 3]"),
+        "nnapi",
+        SMALL,
+        processes=1,
+        sustained=1,
+    )
 
     periods = result.latency_ms.sustained
     assert periods[-1].ended_s >= 1 > periods[0].ended_s
     assert min(period.p50 for period in periods) >= 2
-    assert result.conditions.after_sustained.thermal_status == 0
+    assert not result.latency_ms.throttled
+    assert "After the sustained run the thermal status is 3" in story(result)
     assert "Sustained for" in cli("report", run_one.folder).stdout
 
 

@@ -3,8 +3,10 @@
 import json
 import os
 import shlex
+import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -12,7 +14,7 @@ import droidai
 from droidai.records.files import NATIVE
 from droidai.virtual.requirements import ABI
 from tests.logs.samples import ON_GPU
-from tests.support import DROIDAI, cli, cli_json, nnapi_profile, phone_root, processes_mentioning, wait_until
+from tests.support import DROIDAI, cli, cli_json, nnapi_profile, phone_root, processes_mentioning, shell, wait_until
 
 CANNOT_COMPILE = nnapi_profile(extra='fault = "compile_fails"')
 
@@ -42,10 +44,13 @@ def test_a_command_is_judged_and_its_folder_gives_the_same_answer(virtual, save,
 
 
 def test_an_apps_fallback_is_told_at_once_and_other_apps_are_ignored(attach, program, tmp_path):
-    root = phone_root(attach(CANNOT_COMPILE), "phone0")
+    rack = attach(CANNOT_COMPILE)
+    root = phone_root(rack, "phone0")
     vlog = root / "properties" / "debug.nn.vlog"
     vlog.write_text("driver")
     files, command = program
+    for file in files:
+        Path(shutil.copy(file, root)).chmod(0o755)
     arguments = ["watch", "--package", "com.example.app", "--out", "seen", "--json"]
     with (tmp_path / "live.txt").open("w") as live:
         watcher = subprocess.Popen([*DROIDAI, *arguments], stdout=subprocess.PIPE, stderr=live)
@@ -53,7 +58,7 @@ def test_an_apps_fallback_is_told_at_once_and_other_apps_are_ignored(attach, pro
         wait_until((tmp_path / "seen" / "watch.json").exists)
         for package in ("com.example.other", "com.example.app"):
             launch = f'log -t ActivityManager "Start proc $$:{package}/u0a1"; exec {shlex.join(command)}'
-            droidai.watch(["sh", "-c", launch], push=files, nnapi_log=False)
+            shell(rack.select([])[0].link, f"PATH=.:$PATH LD_LIBRARY_PATH=.:$LD_LIBRARY_PATH; {launch}")
         wait_until(lambda: "CPU_FALLBACK" in (tmp_path / "live.txt").read_text())
         assert "compilation" in vlog.read_text()
         watcher.send_signal(signal.SIGINT)

@@ -1,0 +1,89 @@
+"""The public function that runs a suite."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import asdict, replace
+
+from droidai.api.arguments import Several, Text, as_path, as_paths
+from droidai.api.phones import PROGRESS, Phones
+from droidai.api.report_files import ReportFiles
+from droidai.api.reporting import Run, report
+from droidai.device.limits import limits_from_environment
+from droidai.farm.campaign import Campaign
+from droidai.farm.plan import Shard
+from droidai.farm.suite import Suite
+from droidai.farm.suite_format import Farm, several
+from droidai.records.errors import UsageError
+from droidai.records.results import Result
+from droidai.records.run_folder import RunFolder
+from droidai.virtual.profile import BUILT_IN
+from droidai.workflows.rejudge import judge_folder
+from droidai.workflows.run import Interrupted
+from droidai.workflows.workshop import Setup
+
+
+def ci(
+    suite: Text,
+    *,
+    baseline: Text | None = None,
+    shard: str | None = None,
+    resume: bool = False,
+    virtual: Several = (),
+    adb: Several = (),
+    connect: Several = (),
+    runtime: Several = (),
+    sdk: Several = (),
+    out: Text | None = None,
+    html: Text | None = None,
+    junit: Text | None = None,
+    markdown: Text | None = None,
+) -> Run:
+    """Run a suite's models and delegates on its groups of phones, and apply its gate."""
+    if resume and not out:
+        raise UsageError("bad_usage", "--resume does not say which run.", "Add --out with that run's folder.")
+    ReportFiles.of(html, junit, markdown)
+    campaign = campaign_of(Suite.load(as_path(suite)), Phones.of(virtual, adb, connect), shard, runtime, sdk, out)
+    try:
+        folder = campaign.run(resume, _baseline(baseline) if baseline else None)
+    except Interrupted as interrupted:
+        report(interrupted.folder.path, html=html, junit=junit, markdown=markdown)
+        raise
+    return report(folder.path, html=html, junit=junit, markdown=markdown)
+
+
+def campaign_of(
+    suite: Suite, phones: Phones, shard: str | None, runtime: Several, sdk: Several, out: Text | None
+) -> Campaign:
+    """What the caller gives replaces what the suite says."""
+    farm = suite.table.farm
+    if not (phones.virtual or phones.adb):
+        profiles = [each if each in BUILT_IN else suite.path(each) for each in several(farm.virtual)]
+        with suite.blaming("farm"):
+            phones = Phones.of(
+                () if phones.connect else profiles, several(farm.adb), phones.connect or several(farm.connect)
+            )
+    own = Farm() if phones.virtual and not farm.virtual else farm  # Android's libraries cannot run on virtual phones.
+    setup = Setup(
+        runtime=as_paths(runtime) or list(map(suite.path, several(own.runtime))),
+        sdk=as_paths(sdk) or list(map(suite.path, several(own.sdk))),
+        out=as_path(out) if out else None,
+        timeout_s=farm.timeout,
+    )
+    limits = limits_from_environment()
+    limits = replace(limits, **{key: value for key in asdict(limits) if (value := getattr(farm, key)) is not None})
+    return Campaign(suite, _shard(shard), setup, phones.open(limits), PROGRESS.get())
+
+
+def _baseline(folder: Text) -> Sequence[Result]:
+    judged = judge_folder(RunFolder.open(as_path(folder)))
+    if judged.problems:
+        raise UsageError("bad_run_folder", f"The baseline is not whole. {judged.problems[0]}", "Give another one.")
+    return judged.results
+
+
+def _shard(text: str | None) -> Shard:
+    parts = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", "1/1" if text is None else str(text))
+    if not parts or not 1 <= int(parts[1]) <= int(parts[2]):
+        raise UsageError("bad_usage", f"There is no shard {text!r}.", "Write it like 2/4. The first is 1/4.")
+    return Shard(int(parts[1]), int(parts[2]))

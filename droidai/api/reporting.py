@@ -1,0 +1,90 @@
+"""The public functions that read run folders."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from droidai.api.arguments import Several, Text, as_path, as_paths, checked_share
+from droidai.api.feeding import checked_tolerance
+from droidai.api.report_files import ReportFiles
+from droidai.farm import merge as merging
+from droidai.judge.changes import compare_runs
+from droidai.judge.sweep import Cell, cells_of, sweep_exit_code
+from droidai.records.errors import UsageError
+from droidai.records.gate import Thresholds
+from droidai.records.results import Change, Result
+from droidai.records.run_folder import RunFolder
+from droidai.workflows.rejudge import judge_folder
+
+
+@dataclass(frozen=True)
+class Run:
+    results: tuple[Result, ...]
+    folder: Path
+    exit_code: int
+    changes: tuple[Change, ...] = field(default=(), kw_only=True)
+    problems: tuple[str, ...] = field(default=(), kw_only=True)
+    warnings: tuple[str, ...] = field(default=(), kw_only=True)
+
+
+@dataclass(frozen=True)
+class Sweep(Run):
+    cells: tuple[Cell, ...]
+
+
+@dataclass(frozen=True)
+class Diff:
+    changes: tuple[Change, ...]
+    compared: int
+    exit_code: int
+
+
+def report(
+    folder: Text,
+    *,
+    min_accelerated: float | None = None,
+    tolerance: Mapping[str, float] | None = None,
+    html: Text | None = None,
+    junit: Text | None = None,
+    markdown: Text | None = None,
+) -> Run:
+    """Judge a run folder again, with no adb, phone or model. The share and tolerance default to the run's own."""
+    files, opened = ReportFiles.of(html, junit, markdown), RunFolder.open(as_path(folder))
+    share = None if min_accelerated is None else checked_share(min_accelerated)
+    judged = judge_folder(opened, share, checked_tolerance(tolerance) if tolerance else None)
+    if opened.manifest.command == "ops":
+        cells = cells_of(judged.results)
+        sweep = Sweep(judged.results, opened.path, sweep_exit_code(cells), cells)
+        files.write(opened, judged, sweep.exit_code, cells)
+        return sweep
+    files.write(opened, judged, judged.exit_code)
+    notes = {"problems": judged.problems, "warnings": judged.warnings}
+    return Run(judged.results, opened.path, judged.exit_code, changes=judged.changes, **notes)
+
+
+def diff(old: Text, new: Text) -> Diff:
+    """Say what changed from one run folder to another. The thresholds are those of the new one's suite."""
+    folders = [RunFolder.open(as_path(each)) for each in (old, new)]
+    before, after = map(judge_folder, folders)
+    suite = folders[1].manifest.suite
+    comparison = compare_runs(before.results, after.results, suite.thresholds if suite else Thresholds())
+    changes = comparison.changes
+    unanswered = after.problems or not comparison.compared or any(each.verdict == "unknown" for each in after.results)
+    regressed = any(change.outcome == "regression" for change in changes)
+    return Diff(changes, comparison.compared, 1 if regressed else 3 if unanswered else 0)
+
+
+def merge(
+    folders: Several,
+    *,
+    out: Text | None = None,
+    html: Text | None = None,
+    junit: Text | None = None,
+    markdown: Text | None = None,
+) -> Run:
+    """Join the run folders of a suite's shards, and judge the whole."""
+    if not (paths := as_paths(folders)):
+        raise UsageError("bad_usage", "No run folder was given.", "Give the folder of each shard.")
+    ReportFiles.of(html, junit, markdown)
+    merged = merging.merge(paths, as_path(out) if out else None)
+    return report(merged.path, html=html, junit=junit, markdown=markdown)

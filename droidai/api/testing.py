@@ -1,0 +1,142 @@
+"""What the pytest plugin loads once a test uses it. Each check is a suite of one model."""
+
+import os
+import re
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import pytest
+from msgspec import Struct
+
+from droidai.api.arguments import DEFAULT_TIMEOUT_S, Text, chosen_serials
+from droidai.api.farming import campaign_of
+from droidai.api.phones import Phones
+from droidai.api.reporting import report
+from droidai.farm.groups import answers_to, check_group
+from droidai.farm.plan import seats_of
+from droidai.farm.roster import Census, Roster
+from droidai.farm.suite import Suite, suite_file
+from droidai.farm.suite_format import Group
+from droidai.records.errors import DroidaiError, UsageError
+from droidai.records.gate import Member
+from droidai.records.progress import Progress
+from droidai.records.results import Result
+from droidai.records.toml_file import TomlFile
+from droidai.render.screen import escaped
+from droidai.render.words import device_label, explanation
+from droidai.workflows.workshop import Setup, Workshop
+
+Settings = Mapping[str, Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where one test runs: on any one of some phones."""
+
+    name: str
+    members: Sequence[Member]
+    missing: str | None
+
+    @property
+    def plain_name(self) -> str:
+        return re.sub(r"[^\w.-]+", "-", self.name)
+
+
+class _Survey(Struct):
+    census: Census
+    error: str | None = None
+
+
+def survey(settings: Settings) -> str:
+    """As JSON, so that it can be sent to workers on other hosts."""
+    try:
+        with ExitStack() as cleanup:
+            workshop = Workshop(Setup(runtime=(), sdk=(), out=None, timeout_s=DEFAULT_TIMEOUT_S), cleanup, Progress())
+            workshop.open(_phones(settings).open(), fetch_runtime=False)
+            roster = Roster(workshop)
+            roster.survey()
+    except DroidaiError as error:
+        return msgspec.json.encode(_Survey(Census(), str(error))).decode()
+    census, serials = roster.census, chosen_serials(settings["device"], settings["virtual"])
+    if serials:
+        chosen = tuple(each for each in census.members if any(answers_to(each, serial) for serial in serials))
+        absent = [serial for serial in serials if not any(answers_to(each, serial) for each in chosen)]
+        census = Census(chosen, census.unready, tuple(f"No phone {serial} is ready." for serial in absent))
+    return msgspec.json.encode(_Survey(census)).decode()
+
+
+def places_for(surveyed: str, selection: dict[str, Any]) -> list[Place]:
+    found, file = msgspec.json.decode(surveyed, type=_Survey), TomlFile("marker", "droidai", "docs/pytest.md")
+    try:
+        group = file.convert(_plain(selection), Group)
+        check_group(file, "", group)
+    except UsageError as error:
+        return [Place("no-phone", (), str(error))]
+    if found.error:
+        return [Place("no-phone", (), found.error)]
+    by_name = {member.phone.serial: member for member in found.census.members}
+    return [
+        Place(
+            "any" if seat.label == "any" and not seat.vacancy else seat.serial if seat.candidates else "no-phone",
+            [by_name[name] for name in seat.candidates],
+            seat.vacancy
+            and " ".join(
+                dict.fromkeys([seat.vacancy, *(each for each in found.census.unanswered if each not in seat.vacancy)])
+            ),
+        )
+        for seat in seats_of("of this test", group, found.census)
+    ]
+
+
+class PhoneUnderTest:
+    def __init__(self, place: Place, settings: Settings, parent: Path, test: str) -> None:
+        self._place, self._settings, self._parent, self._test = place, settings, parent, test
+        self.info = place.members[0].phone if len(place.members) == 1 else None
+
+    def check(self, model: Text, delegate: str = "auto", **keys: Any) -> Result:
+        """Like `run`, and fails the test unless the result passes."""
+        result, folder = self._run(model, delegate, keys)
+        if result.status == "skipped":
+            pytest.skip(result.findings[0].evidence)
+        if result.status != "passed":
+            subject = f"{result.model.title} with {result.requested} on {device_label(result.device)}:"
+            lines = [subject, *(f"  {line}" for line in explanation(result)), f"Run folder: {folder}"]
+            pytest.fail("\n".join(map(escaped, lines)), pytrace=False)
+        return result
+
+    def run(self, model: Text, delegate: str = "auto", **keys: Any) -> Result:
+        """The keys are those of a model in a suite."""
+        return self._run(model, delegate, keys)[0]
+
+    def _run(self, model: Text, delegate: str, keys: dict[str, Any]) -> tuple[Result, Path]:
+        names = [member.phone.serial for member in self._place.members]
+        document = {
+            "groups": {"pytest": {"serial": names, "run": "any"}},
+            "models": [_plain({**keys, "path": model, "delegates": delegate})],
+        }
+        suite = Suite(document, suite_file("of this test"), Path())
+        self._parent.mkdir(parents=True, exist_ok=True)
+        out = tempfile.mkdtemp(prefix=re.sub(r"[^\w.-]+", "-", self._test)[:80] + "-", dir=self._parent)
+        settings = self._settings
+        run = report(campaign_of(suite, _phones(settings), None, settings["runtime"], settings["sdk"], out).run().path)
+        if len(run.results) != 1:
+            raise UsageError("bad_usage", "That is several jobs.", "Give one delegate, and signatures= one signature.")
+        return run.results[0], run.folder
+
+
+def _phones(settings: Settings) -> Phones:
+    return Phones.of(settings["virtual"], settings["adb"], settings["connect"])
+
+
+def _plain(value: Any) -> Any:
+    """As TOML would give it."""
+    if isinstance(value, Mapping):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -1,0 +1,1 @@
+"""Suites: reading them, planning them over a rack, and carrying them out."""

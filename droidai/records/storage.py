@@ -1,0 +1,62 @@
+"""Reads and writes the files of a run folder, and names the one that is damaged."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from droidai.records.errors import UsageError, os_reason
+
+_Record = TypeVar("_Record")
+
+
+class DamagedError(UsageError):
+    def __init__(self, path: Path | str, reason: str) -> None:
+        super().__init__("bad_run_folder", f"{path} cannot be read: {reason}.", "Restore the file, or run again.")
+
+
+def read_whole(path: Path | str, size: int | None) -> bytes:
+    content = b"" if size == 0 else _read(path)  # CI services drop empty files from their artifacts.
+    if size not in (None, len(content)):
+        raise DamagedError(path, f"it has {len(content)} bytes, not {size}")
+    return content
+
+
+def _read(path: Path | str) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - making a Path takes longer than the read.
+            return file.readall()
+    except OSError as error:
+        raise DamagedError(path, os_reason(error)) from None
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    draft = path.with_name(f".{path.name}.draft")
+    draft.write_bytes(content)
+    draft.replace(path)
+
+
+def read_json(path: Path, kind: type[_Record]) -> _Record:
+    try:
+        return msgspec.json.decode(_read(path), type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise DamagedError(path, str(error)) from None
+
+
+def write_json(path: Path, record: Struct) -> None:
+    write_whole(path, msgspec.json.format(msgspec.json.encode(record)) + b"\n")
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(
+            "cannot_write",
+            f"Cannot write the run folder {path}: {os_reason(error)}.",
+            "Give --out a folder that is writable and has room.",
+        ) from None

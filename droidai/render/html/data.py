@@ -1,0 +1,77 @@
+"""What the report's script draws from. Whatever many results share is stored once."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import msgspec
+
+from droidai.records.model import ModelSummary
+from droidai.records.results import CPU, OpResult, Result
+from droidai.render.results import ran_on
+from droidai.render.story import Story
+from droidai.render.words import check_text
+
+
+class _Pool(dict[Hashable, int]):
+    def number(self, item: Hashable) -> int:
+        return self.setdefault(item, len(self))
+
+
+def page_data(story: Story, models: Mapping[str, ModelSummary]) -> str:
+    phones, shared, graphs = _Pool(), _Pool(), _Pool()
+    results = [
+        _result(result, shared)
+        | {"id": job.id, "phone": phones.number(result.device), "graph": graphs.number(job.workload_key)}
+        for job, result in zip(story.manifest.jobs, story.results, strict=True)
+    ]
+    drawn = [_graph(models[key]) if key in models else [] for key in map(str, graphs)]
+    return msgspec.json.encode(
+        {"results": results, "phones": list(phones), "shared": list(shared), "graphs": drawn}
+    ).decode()
+
+
+def _result(result: Result, shared: _Pool) -> dict[str, Any]:
+    latency, output = result.latency_ms, result.output
+    return {
+        "model": result.model.title,
+        "requested": result.requested,
+        "group": result.group,
+        "route": result.route,
+        "status": result.status,
+        "verdict": result.verdict,
+        "causes": result.causes,
+        "share": result.accelerated_share,
+        "ranOn": ran_on(result),
+        "partitions": [[each.count, each.ms] for each in result.partitions],
+        "output": output.status,
+        "tensors": shared.number((*output.tensors[:8], *(output.original.tensors[:8] if output.original else ()))),
+        "culprit": output.culprit and [output.culprit.subgraph, output.culprit.index],
+        "checks": [[check.status, check_text(check)] for check in result.checks],
+        "findings": result.findings,
+        "fixes": result.fixes[:5],
+        "lost": result.lost_attempts,
+        "places": shared.number(tuple(map(_place, result.ops))),
+        "latency": latency and msgspec.structs.replace(latency, process_loads=()),
+        "memory": result.peak_memory_mb,
+    }
+
+
+def _place(op: OpResult) -> str:
+    """Empty for the commonest case."""
+    return "?" if op.ran_on is None else op.reason or CPU if op.ran_on == CPU else ""
+
+
+def _graph(model: ModelSummary) -> list[list[object]]:
+    """For each op: its subgraph, index, type, compute, and the positions of the ops that it reads from."""
+    ops = model.reachable_ops
+    writers = {(op.subgraph, tensor): at for at, op in enumerate(ops) for tensor in op.outputs if not op.constant}
+    return [
+        [
+            op.subgraph,
+            op.index,
+            op.type,
+            op.compute,
+            sorted({writers[op.subgraph, tensor] for tensor in op.inputs if (op.subgraph, tensor) in writers}),
+        ]
+        for op in ops
+    ]

@@ -1,0 +1,61 @@
+"""The sentences that every kind of report shares."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from droidai.records.results import Change, Check, DeviceInfo, Result, Status
+
+STATUS_WORDS: dict[Status, str] = {
+    "failed": "failed",
+    "no_answer": "no answer",
+    "waived": "waived",
+    "passed": "passed",
+    "skipped": "skipped",
+}
+STATUS_STYLES = {"failed": "red", "no_answer": "magenta", "waived": "yellow", "passed": "green", "skipped": "dim"}
+OUTCOMES = {0: "Passed", 1: "Failed", 3: "No answer"}
+SIMULATED = "Simulated phones are stand-in silicon or emulators. Their times say nothing about any phone."
+
+
+def counts(results: Sequence[Result]) -> str:
+    tally = Counter(result.status for result in results)
+    return ", ".join(f"{tally[status]:,} {word}" for status, word in STATUS_WORDS.items() if tally[status]) or "no jobs"
+
+
+def worst_first(results: Sequence[Result]) -> list[Result]:
+    order = list(STATUS_WORDS)
+    return sorted(results, key=lambda result: order.index(result.status))
+
+
+def device_label(device: DeviceInfo) -> str:
+    return f"{device.serial} (simulated)" if device.simulated else device.serial
+
+
+def check_text(check: Check) -> str:
+    return f"{check.name}: {check.message}" + (f" {check.waiver}" if check.waiver else "")
+
+
+def change_text(change: Change) -> str:
+    return change.message + (f" Also changed: {'; '.join(change.also_changed)}." if change.also_changed else "")
+
+
+def ordered_changes(changes: Sequence[Change]) -> list[Change]:
+    order = ("regression", "inconclusive", "improvement", "neutral")
+    return sorted(changes, key=lambda change: order.index(change.outcome))
+
+
+def retries_text(results: Sequence[Result]) -> str | None:
+    phones = Counter(loss.partition(": ")[0] for result in results for loss in result.lost_attempts)
+    listed = ", ".join(f"{phone} x{count}" for phone, count in phones.most_common())
+    return f"Jobs were tried again after a fault of the phone or its connection: {listed}." if phones else None
+
+
+def explanation(result: Result) -> Iterator[str]:
+    """Plain lines, for a test's failure."""
+    yield from map(check_text, result.checks)
+    for finding in result.findings:
+        if finding.meaning:
+            yield finding.meaning
+        yield f"{finding.file}:{finding.line}: {finding.evidence}" if finding.line else finding.evidence
+    yield from (f"Advice: {advice}" for advice in dict.fromkeys(each.advice for each in result.findings) if advice)
+    yield from (f"Lost on {loss}" for loss in result.lost_attempts)
