@@ -64,7 +64,8 @@ class Case:
 
     @cached_property
     def neuron_switched(self) -> bool:
-        return bool(self.heard("neuron.adapter_missing", "neuron.through_nnapi"))
+        may_be_neuron = self.route.delegate.startswith(("neuron", "external"))
+        return may_be_neuron and bool(self.heard("neuron.adapter_missing", "neuron.through_nnapi"))
 
     def heard(self, *names: str, role: Role = "timed", stream: str | None = None) -> list[Signal]:
         """With no names, everything. TFLite's messages are in both stderr and logcat, so count within one stream."""

@@ -123,7 +123,7 @@ def _with_measures(result: Result, case: Case) -> Result:
 def _route(case: Case) -> str:
     if case.neuron_switched:
         return f"{case.route.description}, which switched to NNAPI"
-    if case.heard("gpu.opengl_instead"):
+    if case.route.delegate == "gpu" and case.heard("gpu.opengl_instead"):
         return f"{case.route.description}, on OpenGL as there is no OpenCL"
     return case.route.description
 

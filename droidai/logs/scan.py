@@ -144,4 +144,4 @@ def scan_chunks(chunks: Iterable[bytes]) -> Iterator[Match]:
 
 
 def scan_text(text: str) -> list[Match]:
-    return Scanner().feed(clean(text.encode(errors="replace")) + b"\n")
+    return Scanner().feed(clean(text.encode(errors="replace")) + b"\n") if text else []

@@ -136,4 +136,4 @@ def _reals(values: Values) -> _Reals | None:
 
 
 def _rms(values: _Reals) -> float:
-    return float(np.sqrt(np.mean(np.square(values))))
+    return float(np.sqrt(np.square(values).sum() / values.size))

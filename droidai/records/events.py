@@ -1,6 +1,7 @@
 """The runner's step-by-step results. docs/runner.md describes them."""
 
-from typing import Literal, TypeVar
+from collections import defaultdict
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -122,14 +123,17 @@ class Events:
 
     def __init__(self, text: str) -> None:
         self._events: list[_Event] = []
+        self._by_kind: dict[type, list[Any]] = defaultdict(list)
         for line in text.split("\n"):
             try:
-                self._events.append(_DECODER.decode(line))
+                event = _DECODER.decode(line)
             except msgspec.DecodeError:
                 break
+            self._events.append(event)
+            self._by_kind[type(event)].append(event)
 
     def all(self, kind: type[_Kind]) -> list[_Kind]:
-        return [event for event in self._events if isinstance(event, kind)]
+        return self._by_kind[kind]
 
     def last(self, kind: type[_Kind]) -> _Kind | None:
         return next(reversed(self.all(kind)), None)

@@ -3,23 +3,18 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
-from functools import cache
 
 from msgspec.structs import replace
 
 from droidai.judge.changes import compare_runs
 from droidai.judge.gate import covers, exit_code, gated
-from droidai.judge.verdict import judge
 from droidai.records.accuracy import Tolerance
-from droidai.records.evidence import Job, JobRecord, Obstacle, PlannedJob
+from droidai.records.evidence import PlannedJob
 from droidai.records.gate import Expectations, SuiteRecord
-from droidai.records.model import ModelSummary
-from droidai.records.phone import Phone
 from droidai.records.results import Change, Result
 from droidai.records.run_folder import RunFolder
 from droidai.records.storage import DamagedError
-
-_NO_MODEL = ModelSummary((), (), (), (), fp16_weights=False, sparse_weights=False)
+from droidai.workflows.judging import judge_jobs
 
 
 @dataclass(frozen=True)
@@ -60,23 +55,6 @@ def judge_folder(
     warnings += _idle_waivers(suite, judged) if suite and not is_shard else ()
     code = exit_code(judged, whole=not problems, may_be_empty=is_shard)
     return Judgement(judged, tuple(each for own in changes for each in own), tuple(problems), tuple(warnings), code)
-
-
-def judge_jobs(folder: RunFolder, plans: Sequence[PlannedJob]) -> list[Result]:
-    load_model, load_reference = cache(folder.load_model), cache(folder.load_reference)
-
-    def judge_one(planned: PlannedJob) -> Result:
-        try:
-            job = folder.load_job(planned.id)
-            ran = planned.workload and job and "timed" in job.processes
-            return judge(
-                planned, load_model(planned.workload_key), job, load_reference(planned.workload) if ran else None
-            )
-        except DamagedError as error:
-            record = JobRecord(Phone(planned.serial, planned.simulated), obstacle=Obstacle(error.message, error.fix))
-            return judge(planned, _NO_MODEL, Job(record))
-
-    return list(map(judge_one, plans))
 
 
 def _day_of(folder: RunFolder) -> date:
