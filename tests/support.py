@@ -1,5 +1,6 @@
 """Helpers that several test modules share."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -14,6 +15,7 @@ from droidai.workflows.feed import Feed, prepare
 
 ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "fixtures"
+HOSTILE = "</script><img src=x onerror=alert(1)> ]]> &amp; | `a` *b* [c](http://d) @e \x01\n# f"
 DROIDAI = [sys.executable, "-m", "droidai"]
 
 
@@ -106,3 +108,17 @@ def shell(link, command):
     with link.open(f"shell,v2,raw:{command}", "testing") as connection:
         while (header := connection.receive(5))[0] != 3:
             connection.receive(int.from_bytes(header[1:], "little"))
+
+
+@contextlib.contextmanager
+def started(*arguments, env=None):
+    command, quiet = [*DROIDAI, *map(os.fspath, arguments)], subprocess.DEVNULL
+    with subprocess.Popen(command, stdout=quiet, stderr=quiet, env={**os.environ, **(env or {})}) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def flags_for(rack):
+    return [f"--adb={rack.server.address}", *(f"--runtime={path}" for path in rack.runtime)]

@@ -22,4 +22,5 @@ log -p i -t droidai "$marker" 2>/dev/null
 # A child that it left running would hold the output open.
 trap '' TERM
 kill -TERM 0
+sleep 0.1 && kill -TERM 0 # One that was between fork and exec has missed the first.
 exit "$status"

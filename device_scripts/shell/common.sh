@@ -48,13 +48,14 @@ claim_vlog() {
     fi
 }
 
-# The lease's holder may signal this script while it is already ending.
-exit_on_hangup() {
-    trap 'trap "" HUP PIPE TERM; exit 129' HUP PIPE TERM
+# Runs $1 however the script ends, and lets no second signal cut that short.
+# mksh forgets the status of a signal's handler if an EXIT trap follows it.
+on_exit() {
+    trap "trap '' HUP PIPE TERM; $1" EXIT
+    trap "trap '' HUP PIPE TERM; trap - EXIT; $1; exit 129" HUP PIPE TERM
 }
 
 release_vlog() {
-    trap '' HUP PIPE TERM
     [ -z "$owns_vlog" ] || restore_vlog
     owns_vlog=
 }

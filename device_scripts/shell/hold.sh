@@ -3,8 +3,7 @@
 
 tag_of $$ || exit 1
 job="jobs/$1-$tag"
-trap 'end_job "$home/$job"' EXIT
-exit_on_hangup
+on_exit 'end_job "$home/$job"'
 recover
 mkdir -p "$home/$job" "$home/store" "$home/cache" && printf '%s\n' "$2" >"$home/$job/owner" || exit 1
 

@@ -6,8 +6,7 @@ out=$1 marker=$2 vlog=$3 libraries=$4 dsp_libraries=$5
 shift 5
 
 # The runner ends by itself when the host goes away; these traps then run, and the property is put back.
-trap release_vlog EXIT
-exit_on_hangup
+on_exit release_vlog
 
 holds_lease "${out%/*}" || exit 75
 rm -rf "$out"

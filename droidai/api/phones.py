@@ -28,6 +28,8 @@ class Phones:
     @classmethod
     def of(cls, virtual: Several, adb: Several, connect: Several) -> "Phones":
         phones = cls(as_texts(virtual), as_texts(adb), [_with_port(text) for text in as_texts(connect)])
+        for address in phones.adb:
+            parse_address(address)
         if phones.virtual and (phones.adb or phones.connect):
             message = "Virtual phones have an adb server of their own, and cannot be mixed with real ones."
             raise UsageError("bad_usage", message, "Drop either --virtual, or --adb and --connect.")

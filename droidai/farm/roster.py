@@ -60,7 +60,8 @@ class Roster:
 
     def _enrol(self, visit: Visit, present: set[str]) -> None:
         routes = [slot.route for slot in visit.slots]
-        aliases = [name for slot in visit.slots for name in (slot.name, slot.link.phone.serial)]
+        aliases = [slot.name for slot in visit.slots]
+        aliases += [] if self._workshop.rack.names else [slot.link.phone.serial for slot in visit.slots]
         position = self._position_of(visit, present)
         if position is None:
             position, taken = len(self.members), {member.phone.serial for member in self.members}

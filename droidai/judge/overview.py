@@ -75,6 +75,6 @@ def common_causes(results: Sequence[Result]) -> list[tuple[Finding, list[int]]]:
         if result.output.status == "wrong":
             finding = next((each for each in result.findings if not each.cause), finding)
         if finding and result.status != "skipped" and (result.checks or finding.cause):
-            key = (finding.cause, finding.meaning or finding.evidence) if result.output.status != "wrong" else "wrong"
+            key = (finding.cause, finding.meaning or finding.evidence)
             alike.setdefault(key, (finding, []))[1].append(position)
     return sorted(alike.values(), key=lambda each: -len(each[1]))

@@ -26,6 +26,7 @@ RECORDED = {
         ("mali", "auto"): ("accelerated", (), 25),
     },
     "measured": {("warm", "nnapi"): ("partial", (REFUSED, LIMIT), 20), ("wrong", "nnapi"): ("accelerated", (), 25)},
+    "suite": {("updated", "nnapi"): ("partial", (REFUSED, LIMIT), 9)},
     "failures": {
         ("hangs", "nnapi"): ("failed", ("timeout",), 25),
         ("unplugged", "nnapi"): ("unknown", (), None),
@@ -58,6 +59,13 @@ def test_recorded_timings_and_references():
     assert (warm.latency_ms.throttled, len(warm.latency_ms.process_p50s), warm.output.reference) == (True, 2, "host")
     assert all(each.ms for each in warm.partitions)
     assert (wrong.output.status, wrong.output.culprit.index, wrong.output.culprit.type) == ("wrong", 1, "PRELU")
+
+
+def test_a_recorded_suite_keeps_its_gate_and_baseline():
+    run = droidai.report(FIXTURES / "suite")
+
+    assert ([each.status for each in run.results], run.exit_code) == (["passed", "waived"], 0)
+    assert {check.name for check in run.results[1].checks} == {"accelerated", "partitions", "regression"}
 
 
 def test_report_gives_run_s_json_with_no_adb_and_no_model(virtual, demo, tmp_path):

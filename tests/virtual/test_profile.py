@@ -23,9 +23,9 @@ def test_as_windows_saves_it(save, encoding):
         (TEXT + 'fault = "wrong_op:prelu"\n', "Did you mean PRELU?"),
         (TEXT + "delay_ms = -1\n", "nnapi.delay_ms"),
         (TEXT.replace("28", "32"), "nnapi.feature_level"),
-        (TEXT.replace('"MT6893"', '"a\\nb"'), "`soc`"),
+        (TEXT.replace('"MT6893"', '"a\\nb"'), "soc cannot be"),
         ("[nnapi\n", "line 1"),
-        ("\n", "required field `soc`"),
+        ("\n", "lacks the key soc"),
         ("format = 2\nnew = 1\n", "Upgrade droidai"),
     ],
 )

@@ -17,7 +17,8 @@ function cellButton(result, figure) {
   const trouble = result.output === "wrong" ? "wrong" : WORDS[result.verdict];
   const attributes = { class: result.status, "data-job": result.id, title: `${result.status}: ${result.verdict}` };
   if (result === selected) attributes["aria-current"] = "true";
-  return html("button", attributes, SIGNS[result.status] + (trouble || figure(result) || result.verdict));
+  const share = result.verdict === "partial" && figure !== FIGURES.share ? ` (${percent(result.share)})` : "";
+  return html("button", attributes, SIGNS[result.status] + (trouble || (figure(result) || result.verdict) + share));
 }
 
 function chosenResults() {
