@@ -140,6 +140,7 @@ def _check_results(outcome: Outcome, results: Sequence[droidai.Result], models: 
     )
     outcome.jobs, outcome.retries = len(results), sum(len(each.lost_attempts) for each in results)
     outcome.lost += map(str, expected - found)
+    outcome.lost += [each.checks[0].message for each in results if each.status == "no_answer"]
     outcome.doubled += map(str, found - expected)
     for result in answered:
         healthy = str(result.device.hardware_serial).startswith("good")

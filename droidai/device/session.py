@@ -23,6 +23,7 @@ from droidai.records.progress import Progress
 CACHE_FOLDER = f"{HOME}/cache"
 _TRIM_TIMEOUT_S = 120.0
 _EXITS_WITHOUT_LEASE = (75, 129)
+_LEASE_RAN_OUT = "its lease ran out, as the host was not heard from"
 _GRACE_S = 10.0  # The runner ends itself at its time limit; this is for one that the kernel holds.
 _LONGEST_TIMEOUT_MS = 2**31 - 1
 NNAPI_LOG_TOPICS = "compilation,execution,manager"
@@ -108,14 +109,12 @@ class Session:
         ]
         finished = Script(self._link, "run", arguments, "running the model").finish(timeout_ms / 1000 + _GRACE_S)
         if finished.exit_code in _EXITS_WITHOUT_LEASE:
-            raise PhoneLostError("its lease ran out, as the host was not heard from")
+            raise PhoneLostError(_LEASE_RAN_OUT)
         if finished.exit_code == EXIT_CANNOT_WRITE and (
             "cannot write" in finished.stderr or NO_SPACE in finished.stderr
         ):
             raise PhoneFullError
-        with Sync(self._link, "sending results") as sync:
-            events = (sync.pull(f"{out}/events.jsonl") or b"").decode(errors="replace")
-            outputs = [sync.pull(f"{out}/output-{output.index}.bin") or b"" for output in Events(events).all(Output)]
+        events, outputs = self._fetch(out)
         if finished.exit_code is None and (not events or Events(events).last(End)):
             raise PhoneLostError("its connection stalled")  # It was not the runner that hung.
         log, log_complete = logcat.between_markers(marker)
@@ -129,6 +128,18 @@ class Session:
         if self._logcat:
             self._logcat.close()
         self._lease.release()
+
+    def _fetch(self, out: str) -> tuple[str, list[bytes]]:
+        with Sync(self._link, "sending results") as sync:
+            raw_events = sync.pull(f"{out}/events.jsonl")
+            events = (raw_events or b"").decode(errors="replace")
+            outputs = [sync.pull(f"{out}/output-{output.index}.bin") for output in Events(events).all(Output)]
+        # The files go with the lease, which can end between the run and this.
+        if None in (raw_events, *outputs) and not run_script(
+            self._link, "leased", [self._folder], "checking its lease"
+        ):
+            raise PhoneLostError(_LEASE_RAN_OUT)
+        return events, [output or b"" for output in outputs]
 
     def _trim(self, limit_mb: int, kept: Sequence[Bundle]) -> bool:
         arguments = [str(limit_mb * 1024), *(bundle.relative_folder for bundle in kept)]

@@ -1,5 +1,6 @@
 """The phones behind some adb servers, and doing something on all of them at once."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from droidai.records.errors import DroidaiError, PhoneError
 _Item = TypeVar("_Item")
 _Answer = TypeVar("_Answer")
 _WAKE_S = 0.2  # Windows delivers Ctrl-C only between waits.
+_AUTHORISING_S = 5.0
 _STATE_FIXES = {
     "unauthorized": "Unlock the phone and accept its USB debugging prompt. If none shows, plug it in again.",
     "authorizing": "Unlock the phone and accept its USB debugging prompt.",
@@ -76,13 +78,19 @@ class Rack:
         return [slot for slot in slots if not serials or {slot.name, slot.link.phone.serial} & set(serials)]
 
     def _connect(self) -> list[DroidaiError]:
-        ready = {each.serial for each in self.server.attached() if each.state == "device"} if self.networked else ()
-        answers = {each: self.server.ask(f"host:connect:{each}") for each in self.networked if each not in ready}
+        def unready(addresses: Sequence[str]) -> list[str]:
+            ready = {each.serial for each in self.server.attached() if each.state == "device"} if addresses else ()
+            return [address for address in addresses if address not in ready]
+
+        answers = {address: self.server.ask(f"host:connect:{address}") for address in unready(self.networked)}
+        # STF asks for the public key each time, which adb reports as a failure just before it succeeds.
+        deadline = time.monotonic() + _AUTHORISING_S
+        while unready([each for each in answers if "authenticate" in answers[each]]) and time.monotonic() < deadline:
+            self.server.pause(_WAKE_S)
         fix = "Check its address, and that it has accepted this adb server's key."
         return [
-            DroidaiError("no_phone", f"adb could not connect to {address}: {answer.strip()}.", fix)
-            for address, answer in answers.items()
-            if not answer.startswith(("connected", "already connected"))
+            DroidaiError("no_phone", f"adb could not connect to {address}: {answers[address].strip()}.", fix)
+            for address in unready(list(answers))
         ]
 
     def _slot(self, server: AdbServer, phone: Attached, found: Sequence[tuple[AdbServer, Attached]]) -> Slot:

@@ -1,5 +1,9 @@
 """Several servers and routes, lost phones, and resuming."""
 
+import socket
+import threading
+from contextlib import suppress
+
 import pytest
 
 import droidai
@@ -41,6 +45,28 @@ def test_one_phone_on_two_routes_runs_once_and_twins_run_twice(attach, suite, sa
         ("left", "passed"),
         ("righ", "passed"),
     ]
+
+
+def test_a_networked_phone_is_connected_to(attach, suite):
+    far, near = attach("snapdragon"), attach("old-hal")
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket.socket(socket.AF_UNIX) as adbd:
+        address = f"127.0.0.1:{listener.getsockname()[1]}"
+
+        def pump(source, sink):
+            with suppress(OSError):
+                while piece := source.recv(1 << 16):
+                    sink.sendall(piece)
+
+        def bridge():
+            with listener.accept()[0] as client:
+                adbd.connect(str(phone_root(far, "snapdragon") / "adbd"))
+                threading.Thread(target=pump, args=(adbd, client), daemon=True).start()
+                pump(client, adbd)
+
+        threading.Thread(target=bridge, daemon=True).start()
+        run = droidai.ci(suite(f'farm.connect = "{address}"\ngroups.g.serial = "snapdragon"'), runtime=near.runtime)
+
+    assert [(each.device.serial, each.status) for each in run.results] == [(address, "passed")]
 
 
 def test_a_host_that_is_down_fails_only_the_groups_that_may_need_it(attach, suite, tmp_path):
