@@ -70,7 +70,7 @@ def _write_suite(scratch: Path, racks: Sequence[VirtualRack], models: int) -> Pa
 
 def _ended(out: Path) -> dict[str, tuple[int, int]]:
     """The jobs that have a final result, each with a stamp that running it again would change."""
-    files = (file for file in out.glob("jobs/[!.]*/job.json") if b'"passing":true' not in file.read_bytes())
+    files = (file for file in out.glob("jobs/[!.]*/job.json") if b'"obstacle":null' in file.read_bytes())
     return {file.parent.name: (file.stat().st_ino, file.stat().st_mtime_ns) for file in files}
 
 
