@@ -18,7 +18,7 @@ from pathlib import Path
 
 import droidai
 from benchmarks.goal import Goal
-from droidai.api.phones import PROGRESS
+from droidai.api.progress import PROGRESS
 from droidai.device.shell import HOME
 from droidai.model.build import ModelBuilder
 from droidai.model.samples import tiny_model

@@ -13,8 +13,9 @@ from droidai.records.progress import Progress
 from droidai.toolchain.runtime import Runtime
 from droidai.virtual.rack import virtual_rack
 from droidai.virtual.requirements import ABI
-from droidai.workflows.feed import Feed, prepare
+from droidai.workflows.feed import Feed
 from droidai.workflows.libraries import LibraryBundler
+from droidai.workflows.sources import load_payloads
 
 
 class _CountingServer(AdbServer):
@@ -32,7 +33,7 @@ def measure(scratch: Path) -> Iterator[Goal]:
     first, second = (sum(result.pushed_bytes for result in run.results) for run in runs)
     yield Goal("bytes pushed by a repeat run", second, most=0, detail=f"the first pushed {first}")
 
-    (payload,) = prepare(model, Feed(), Host(scratch, 60))
+    (payload,) = load_payloads([model], Feed(), Host(scratch, 60))
     with virtual_rack(["snapdragon"]) as rack:
         server = _CountingServer(rack.server.address)
         runtime = LibraryBundler().bundle(Runtime(rack.runtime, Progress()).core(ABI))

@@ -5,6 +5,8 @@ The names exported here are the whole public API; every submodule is private. Th
 
 TYPE_CHECKING = False  # Importing `typing` for it would slow `droidai --help`.
 if TYPE_CHECKING:
+    from droidai.api.compiling import Compiled as Compiled
+    from droidai.api.compiling import compile as compile  # noqa: A004
     from droidai.api.diagnosing import diagnose as diagnose
     from droidai.api.farming import ci as ci
     from droidai.api.inspecting import inspect as inspect
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 _HOMES = {
     **dict.fromkeys(("Checkup", "clean", "devices", "doctor", "ops", "run"), "api.running"),
     **dict.fromkeys(("Diff", "Run", "Sweep", "diff", "merge", "report"), "api.reporting"),
+    **dict.fromkeys(("Compiled", "compile"), "api.compiling"),
     "ci": "api.farming",
     **dict.fromkeys(("Watch", "watch"), "api.watching"),
     "diagnose": "api.diagnosing",

@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 from droidai.model.host import Host
-from droidai.workflows.feed import Feed, prepare
+from droidai.workflows.feed import Feed
+from droidai.workflows.sources import load_payloads
 
 ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "fixtures"
@@ -93,7 +94,7 @@ def nnapi_profile(level=31, api_level=34, extra="", driver="mtk-neuron", phone="
 
 
 def payload_of(model, scratch):
-    (payload,) = prepare(model, Feed(), Host(scratch, 60))
+    (payload,) = load_payloads([model], Feed(), Host(scratch, 60))
     return payload
 
 

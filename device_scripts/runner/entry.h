@@ -1,9 +1,8 @@
 // What gets run: the model's first subgraph, or the signature that the command line names.
 #pragma once
 
+#include "engine.h"
 #include "tflite_abi.h"
-
-enum { MOST_DIMENSIONS = 16 };
 
 typedef struct {
     Interpreter *interpreter;

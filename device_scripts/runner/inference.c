@@ -103,17 +103,9 @@ static bool load(Session *session) {
     return true;
 }
 
-static bool infer(const Entry *entry) {
-    event_step("read_inputs");
-    if (!tensors_read_inputs(entry) || !timing_measure(entry, "first", 1, 1, 0)) return false;
-    // From the first inference, so that a model with state gives the same outputs however many follow.
-    if (argument_int("outputs", 1)) tensors_write_outputs(entry);
-    int runs = argument_int("runs", 0);
-    int budget_ms = argument_int("budget_ms", 0);
-    return timing_measure(entry, "warmup", 1, argument_int("warmup", 0), budget_ms) &&
-           timing_measure(entry, "measure", argument_int("min_runs", runs), runs, budget_ms) &&
-           timing_sustain(entry, argument_int("windows", 0), argument_int("window_ms", 0));
-}
+static bool read_inputs(const void *entry) { return tensors_read_inputs(entry); }
+static int invoke(const void *entry) { return entry_invoke(entry); }
+static void write_outputs(const void *entry) { tensors_write_outputs(entry); }
 
 static void read_plan(const Session *session) {
     if (!session->probing) return;
@@ -130,8 +122,6 @@ static void close_session(Session *session) {
 }
 
 bool inference_run(void) {
-    const char *cpus = argument_at("cpus", 0);
-    if (cpus) process_pin(cpus);
     event_step("load_runtime");
     if (!runtime_load(argument_required("runtime"))) return false;
 
@@ -143,7 +133,7 @@ bool inference_run(void) {
     if (!load(&session)) return false;
     read_plan(&session);
     if (argument_int("invoke", 1)) {
-        if (!infer(&session.entry)) return false;
+        if (!timing_run(&(Engine){&session.entry, read_inputs, invoke, write_outputs})) return false;
         read_plan(&session);  // Control flow can undo a delegate in the middle of an inference.
     }
     process_report_memory();

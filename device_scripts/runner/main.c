@@ -1,9 +1,11 @@
 // droidai's runner: gathers evidence on the phone and decides nothing. docs/runner.md describes its interface.
 #include "arguments.h"
+#include "compiled_model.h"
 #include "events.h"
 #include "exit_status.h"
 #include "inference.h"
 #include "nnapi_devices.h"
+#include "process.h"
 #include "watchdog.h"
 
 int main(int argc, char **argv);
@@ -25,7 +27,10 @@ int main(int argc, char **argv) {
         return EXIT_STEP_FAILED;
     }
 
-    bool succeeded = run ? inference_run() : nnapi_list_devices();
+    const char *cpus = argument_at("cpus", 0);
+    if (cpus) process_pin(cpus);
+    bool compiled = strcmp(argument_or("delegate", ""), "litert") == 0;
+    bool succeeded = devices ? nnapi_list_devices() : compiled ? compiled_model_run() : inference_run();
     if (succeeded) {
         event_begin("end");
         event_end();

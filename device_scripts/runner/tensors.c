@@ -13,12 +13,23 @@ static size_t file_size(const char *path) {
     return size;
 }
 
-static bool read_exactly(const char *path, void *into, size_t size) {
-    FILE *file = fopen(path, "re");
-    if (!file) return false;
-    bool exact = (size == 0 || (into && fread(into, 1, size, file) == size)) && fgetc(file) < 0;
-    fclose(file);
+bool tensors_read_file(int index, void *into, size_t size) {
+    const char *path = argument_at("input", index);
+    FILE *file = path ? fopen(path, "re") : NULL;
+    bool exact = file && (size == 0 || (into && fread(into, 1, size, file) == size)) && fgetc(file) < 0;
+    if (file) fclose(file);
+    if (!exact) event_error("input", "input %d needs a file of %zu bytes", index, size);
     return exact;
+}
+
+void tensors_write_file(int index, const void *data, size_t size, const int *shape, int rank) {
+    char name[32];
+    snprintf(name, sizeof name, "output-%d.bin", index);
+    events_write_file(name, data, data ? size : 0);
+    event_begin("output");
+    event_int("index", index);
+    event_ints("shape", shape, rank);
+    event_end();
 }
 
 bool tensors_read_inputs(const Entry *entry) {
@@ -27,11 +38,7 @@ bool tensors_read_inputs(const Entry *entry) {
         const char *path = argument_at("input", i);
         // A string tensor has no size until it is given one.
         if (path && tflite.TensorType(tensor) == TYPE_STRING) tflite.TensorRealloc(file_size(path), tensor);
-        size_t size = tflite.TensorByteSize(tensor);
-        if (!path || !read_exactly(path, tflite.TensorData(tensor), size)) {
-            event_error("input", "input %d needs a file of %zu bytes", i, size);
-            return false;
-        }
+        if (!tensors_read_file(i, tflite.TensorData(tensor), tflite.TensorByteSize(tensor))) return false;
     }
     return true;
 }
@@ -39,17 +46,10 @@ bool tensors_read_inputs(const Entry *entry) {
 void tensors_write_outputs(const Entry *entry) {
     const Tensor *tensor;
     for (int i = 0; (tensor = entry_output(entry, i)); i++) {
-        const void *data = tflite.TensorData(tensor);
-        char name[32];
-        snprintf(name, sizeof name, "output-%d.bin", i);
-        events_write_file(name, data, data ? tflite.TensorByteSize(tensor) : 0);
         int shape[MOST_DIMENSIONS], rank = 0;
         for (; rank < tflite.TensorNumDims(tensor) && rank < MOST_DIMENSIONS; rank++) {
             shape[rank] = tflite.TensorDim(tensor, rank);
         }
-        event_begin("output");
-        event_int("index", i);
-        event_ints("shape", shape, rank);
-        event_end();
+        tensors_write_file(i, tflite.TensorData(tensor), tflite.TensorByteSize(tensor), shape, rank);
     }
 }

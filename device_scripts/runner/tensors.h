@@ -8,3 +8,7 @@ bool tensors_read_inputs(const Entry *entry);
 
 // Writes output N to output-N.bin.
 void tensors_write_outputs(const Entry *entry);
+
+// The same for one block of memory.
+bool tensors_read_file(int index, void *into, size_t size);
+void tensors_write_file(int index, const void *data, size_t size, const int *shape, int rank);

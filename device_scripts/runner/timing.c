@@ -1,21 +1,23 @@
 #include "timing.h"
 
+#include "arguments.h"
 #include "clock.h"
 #include "events.h"
 #include "profiler.h"
 
 enum { NS_PER_MS = 1000000, KEPT_PER_WINDOW = 1000 };
 
-static bool timed_invoke(const Entry *entry, int64_t *elapsed) {
+static bool timed_invoke(const Engine *engine, int64_t *elapsed) {
     int64_t started = now_ns();
-    int status = entry_invoke(entry);
+    int status = engine->invoke(engine->state);
     *elapsed = now_ns() - started;
-    if (status != STATUS_OK) event_error("invoke", "the inference failed (status %d)", status);
+    if (status) event_error("invoke", "the inference failed (status %d)", status);
     profiler_report();
-    return status == STATUS_OK;
+    return status == 0;
 }
 
-bool timing_measure(const Entry *entry, const char *phase, int least, int most, int budget_ms) {
+// Runs up to `most` inferences, but stops after `least` once the time budget is spent.
+static bool measure(const Engine *engine, const char *phase, int least, int most, int budget_ms) {
     if (most <= 0) return true;
     event_step(phase);
     int64_t *samples = calloc((size_t)most, sizeof *samples);
@@ -23,7 +25,7 @@ bool timing_measure(const Entry *entry, const char *phase, int least, int most, 
     int count = 0;
     bool succeeded = samples != NULL;
     while (succeeded && count < most && (count < least || now_ns() < stop_at)) {
-        succeeded = timed_invoke(entry, &samples[count]);
+        succeeded = timed_invoke(engine, &samples[count]);
         count += succeeded;
     }
     event_begin("timings");
@@ -33,14 +35,15 @@ bool timing_measure(const Entry *entry, const char *phase, int least, int most, 
     return succeeded;
 }
 
-bool timing_sustain(const Entry *entry, int windows, int window_ms) {
+// Runs without a pause for windows x window_ms, and reports each window as it ends.
+static bool sustain(const Engine *engine, int windows, int window_ms) {
     static int64_t latest[KEPT_PER_WINDOW];
     if (windows > 0) event_step("sustain");
     int64_t started = now_ns();
     for (int window = 1; window <= windows; window++) {
         int64_t count = 0, ends_at = started + (int64_t)window * window_ms * NS_PER_MS;
         for (int slot = 0; now_ns() < ends_at; count++, slot = slot + 1 < KEPT_PER_WINDOW ? slot + 1 : 0) {
-            if (!timed_invoke(entry, &latest[slot])) return false;
+            if (!timed_invoke(engine, &latest[slot])) return false;
         }
         if (!count) continue;  // One inference outlasted this window.
         event_begin("window");
@@ -50,4 +53,16 @@ bool timing_sustain(const Entry *entry, int windows, int window_ms) {
         event_end();
     }
     return true;
+}
+
+bool timing_run(const Engine *engine) {
+    event_step("read_inputs");
+    if (!engine->read_inputs(engine->state) || !measure(engine, "first", 1, 1, 0)) return false;
+    // From the first inference, so that a model with state gives the same outputs however many follow.
+    if (argument_int("outputs", 1)) engine->write_outputs(engine->state);
+    int runs = argument_int("runs", 0);
+    int budget_ms = argument_int("budget_ms", 0);
+    return measure(engine, "warmup", 1, argument_int("warmup", 0), budget_ms) &&
+           measure(engine, "measure", argument_int("min_runs", runs), runs, budget_ms) &&
+           sustain(engine, argument_int("windows", 0), argument_int("window_ms", 0));
 }

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from msgspec.structs import asdict, replace
 
 from droidai.api.arguments import Several, Text, as_path, as_paths
-from droidai.api.phones import PROGRESS, Phones
+from droidai.api.phones import Phones
+from droidai.api.progress import PROGRESS
 from droidai.api.report_files import ReportFiles
 from droidai.api.reporting import Run, report
 from droidai.device.limits import limits_from_environment

@@ -2,11 +2,11 @@
 
 import operator
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import msgspec
 
 from droidai.api.arguments import Several, Text, as_path, as_paths
-from droidai.model.inputs import InputFiles, Shape
 from droidai.records.accuracy import Tolerance
 from droidai.records.errors import UsageError, suggest
 
@@ -14,13 +14,13 @@ Inputs = Several | Mapping[str, Text]
 Shapes = Sequence[int] | Mapping[str, Sequence[int]]
 
 
-def input_files(given: Inputs | None) -> InputFiles:
+def input_files(given: Inputs | None) -> list[Path] | dict[str, Path]:
     if isinstance(given, Mapping):
         return {str(name): as_path(path) for name, path in given.items()}
     return [] if given is None else as_paths(given)
 
 
-def checked_shapes(given: Shapes | None) -> dict[str, Shape]:
+def checked_shapes(given: Shapes | None) -> dict[str, tuple[int, ...]]:
     named = given if isinstance(given, Mapping) else {"": given} if given else {}
     try:
         return {name: tuple(map(operator.index, shape)) for name, shape in named.items()}

@@ -1,9 +1,8 @@
-"""Where a call finds its phones, and where it reports progress."""
+"""Where a call finds its phones."""
 
 import contextlib
 import re
 from collections.abc import Iterator, Sequence
-from contextvars import ContextVar
 from dataclasses import dataclass
 
 from droidai.api.arguments import Several, as_texts
@@ -11,11 +10,8 @@ from droidai.device.adb import AdbServer
 from droidai.device.address import addresses_from_environment, parse_address
 from droidai.device.limits import Limits, limits_from_environment
 from droidai.records.errors import UsageError
-from droidai.records.progress import Progress
 from droidai.workflows.rack import Rack
 
-# A context variable, so that how the command line shows progress stays out of the public signatures.
-PROGRESS: ContextVar[Progress] = ContextVar("progress", default=Progress())  # noqa: B039
 _ADBD_PORT = 5555
 
 

@@ -1,6 +1,5 @@
 """The public functions that run models, or look after phones."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -22,18 +21,19 @@ from droidai.api.arguments import (
     spelled_options,
 )
 from droidai.api.feeding import Inputs, Shapes, checked_shapes, checked_tolerance, input_files
-from droidai.api.phones import PROGRESS, Phones
+from droidai.api.phones import Phones
+from droidai.api.progress import PROGRESS
 from droidai.api.reporting import Run, Sweep, report
 from droidai.delegates.requests import AUTO, parse_wishes
 from droidai.judge.doctor import Accelerator, assess, doctor_exit_code
 from droidai.records.errors import UsageError
-from droidai.records.files import printable
 from droidai.records.inventory import Cleaned, Device
 from droidai.records.results import DEFAULT_MIN_ACCELERATED
 from droidai.workflows import inventory
 from droidai.workflows.doctor import accelerators_of, tiny_payloads
-from droidai.workflows.feed import Feed, prepare
+from droidai.workflows.feed import Feed
 from droidai.workflows.run import Order, collect
+from droidai.workflows.sources import load_payloads
 from droidai.workflows.sweep import Sweeper
 from droidai.workflows.sweep_plan import chosen_ops, one_op_payloads, sweep_wishes
 from droidai.workflows.task import DEFAULT_COOL_DOWN_S, DEFAULT_PROCESSES, Method
@@ -96,10 +96,8 @@ def run(
     if not processes and (big_cores or sustained):
         message = "--big-cores and --sustained are part of the timing, which --processes 0 leaves out."
         raise UsageError("bad_usage", message, "Give --processes 1 or more.")
-    uses = Counter(path.name for path in paths)
-    names = {path: printable(str(path)) for path in paths if uses[path.name] > 1}
     order = Order(
-        payloads=lambda host: [payload for path in paths for payload in prepare(path, feed, host, names.get(path))],
+        payloads=partial(load_payloads, paths, feed),
         wishes=lambda phone, sdk: wishes,
         wishes_need_listing=False,
         method=method,

@@ -18,7 +18,8 @@ from droidai.api.arguments import (
     chosen_serials,
 )
 from droidai.api.diagnosing import diagnose
-from droidai.api.phones import PROGRESS, Phones
+from droidai.api.phones import Phones
+from droidai.api.progress import PROGRESS
 from droidai.records.diagnosis import Diagnosis, ModelLoad
 from droidai.records.errors import UsageError
 from droidai.records.results import DEFAULT_MIN_ACCELERATED

@@ -13,6 +13,7 @@ _COMMANDS = {
     "report": "Judge a run folder again, offline.",
     "inspect": "Show what a model holds and risks, with no phone.",
     "ops": "Measure which ops each accelerator takes.",
+    "compile": "Compile a model ahead of time for NPUs, with no phone.",
     "ci": "Run a suite on a farm of phones, and gate on it.",
     "merge": "Join the run folders of a suite's shards.",
     "diff": "Say what changed between two runs.",

@@ -5,8 +5,9 @@ import click
 from droidai.api.arguments import as_path
 from droidai.api.farming import campaign_of, ci
 from droidai.api.phones import Phones
+from droidai.cli.flags import out_option, rack_options, report_options, runtime_option, sdk_option
 from droidai.cli.output import json_option, print_json
-from droidai.cli.shared import out_option, rack_options, report_options, runtime_option, sdk_option, show_run, working
+from droidai.cli.shared import show_run, working
 from droidai.farm.suite import Suite
 from droidai.render.plan import show_plan
 from droidai.render.screen import Screen

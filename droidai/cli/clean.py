@@ -3,8 +3,8 @@ from typing import Any
 import click
 
 from droidai.api import running
+from droidai.cli.flags import phone_options
 from droidai.cli.output import json_option, print_json
-from droidai.cli.shared import phone_options
 from droidai.render.phones import show_cleaned
 from droidai.render.screen import Screen
 

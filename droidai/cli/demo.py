@@ -5,8 +5,9 @@ import click
 
 from droidai.api import running
 from droidai.api.reporting import report
+from droidai.cli.flags import out_option
 from droidai.cli.output import json_option
-from droidai.cli.shared import out_option, show_run, working
+from droidai.cli.shared import show_run, working
 from droidai.model.samples import demo_model
 from droidai.records.files import NATIVE
 from droidai.render.screen import Screen

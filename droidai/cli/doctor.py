@@ -3,8 +3,9 @@ from typing import Any
 import click
 
 from droidai.api import running
+from droidai.cli.flags import phone_options, running_options
 from droidai.cli.output import json_option, print_json
-from droidai.cli.shared import name_folder, phone_options, running_options, working
+from droidai.cli.shared import name_folder, working
 from droidai.render.phones import show_checkup
 from droidai.render.screen import Screen
 

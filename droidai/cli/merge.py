@@ -3,8 +3,9 @@ from typing import Any
 import click
 
 from droidai.api.reporting import merge
+from droidai.cli.flags import out_option, report_options
 from droidai.cli.output import json_option
-from droidai.cli.shared import out_option, report_options, show_run
+from droidai.cli.shared import show_run
 
 
 @click.command("merge")

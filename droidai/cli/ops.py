@@ -4,8 +4,9 @@ import click
 
 from droidai.api import running
 from droidai.api.arguments import DEFAULT_SWEEP_TIMEOUT_S
+from droidai.cli.flags import DELEGATE_HELP, options_option, phone_options, running_options
 from droidai.cli.output import json_option
-from droidai.cli.shared import DELEGATE_HELP, options_option, phone_options, running_options, show_run, working
+from droidai.cli.shared import show_run, working
 
 
 @click.command("ops")

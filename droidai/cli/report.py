@@ -6,8 +6,9 @@ import click
 from droidai.api.diagnosing import diagnose
 from droidai.api.reporting import report
 from droidai.cli.diagnose import show_diagnosis
+from droidai.cli.flags import ops_option, report_options, tolerance_option
 from droidai.cli.output import json_option
-from droidai.cli.shared import ops_option, report_options, show_run, tolerance_option
+from droidai.cli.shared import show_run
 from droidai.records.errors import UsageError
 from droidai.records.watch_folder import is_watch_folder
 

@@ -3,19 +3,19 @@ from typing import Any
 import click
 
 from droidai.api import running
-from droidai.cli.output import json_option, min_accelerated_option
-from droidai.cli.pairs import split_inputs, split_shapes
-from droidai.cli.shared import (
+from droidai.cli.flags import (
     DELEGATE_HELP,
     converted,
     ops_option,
     options_option,
     phone_options,
     running_options,
-    show_run,
+    shapes_option,
     tolerance_option,
-    working,
 )
+from droidai.cli.output import json_option, min_accelerated_option
+from droidai.cli.pairs import split_inputs
+from droidai.cli.shared import show_run, working
 from droidai.workflows.task import DEFAULT_COOL_DOWN_S, DEFAULT_PROCESSES
 
 
@@ -34,14 +34,7 @@ from droidai.workflows.task import DEFAULT_COOL_DOWN_S, DEFAULT_PROCESSES
     callback=converted(split_inputs),
     help="An .npz for all inputs, or an .npy or raw file for each.  [default: seeded values]",
 )
-@click.option(
-    "--shape",
-    "shapes",
-    multiple=True,
-    metavar="[NAME=]1,128",
-    callback=converted(split_shapes),
-    help="The shape of an input that has dynamic dimensions. Repeatable.",
-)
+@shapes_option
 @click.option("--signature", "signatures", multiple=True, metavar="NAME", help="Run this one only. Repeatable.")
 @click.option("--reference", metavar="FLOAT_MODEL", help="Also compare with the model that this was quantised from.")
 @tolerance_option

@@ -7,8 +7,9 @@ from droidai.api.diagnosing import diagnose
 from droidai.api.watching import DEFAULT_WATCH_S, ON_LOAD, QNN_BACKENDS, watch
 from droidai.cli.diagnose import show_diagnosis
 from droidai.cli.failure import EXIT_INTERRUPTED
+from droidai.cli.flags import out_option, phone_options, sdk_options
 from droidai.cli.output import json_option, min_accelerated_option
-from droidai.cli.shared import name_folder, out_option, phone_options, sdk_options, working
+from droidai.cli.shared import name_folder, working
 from droidai.render.diagnosis import show_load
 from droidai.render.screen import Screen
 from droidai.workflows.watch import WatchInterrupted

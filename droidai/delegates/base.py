@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from droidai.delegates.options import Option
+from droidai.records.artifact import Artifact
 from droidai.records.evidence import Obstacle, Route
 from droidai.records.phone import Phone, Vendor
 from droidai.records.results import Cause
@@ -20,6 +21,7 @@ class Request:
     family: str
     target: str | None = None  # What follows the colon.
     options: Mapping[str, str] = field(default_factory=dict)  # Checked, and spelled as the runner takes them.
+    artifacts: Sequence[Artifact] = ()  # Compiled forms of the model, to choose from.
 
     def settings(self, *names: str) -> list[tuple[str, str]]:
         return [(name, self.options[name]) for name in names if name in self.options]
@@ -50,6 +52,8 @@ class Launch:
     dsp_libraries: Sequence[Library] = ()
     verbose_nnapi: bool = False  # Only NNAPI's own log can say which device ran an op.
     to_fp32: Mapping[str, str] | None = None  # If it computes in fp16, the options that stop that. Empty: none do.
+    runtime: Sequence[Library] = ()  # In place of TFLite.
+    artifact: Artifact | None = None
 
 
 class UnavailableError(Exception):
@@ -66,6 +70,13 @@ class Backend:
     plan: Callable[[Request, Site], Launch]
     targets: Sequence[str] | None = ()  # What may follow the colon. None allows anything.
     takes_any_option: bool = False
+
+
+def refusal(cause: Cause, message: str, fix: str, found: str | None, required: str | None) -> UnavailableError:
+    """For a compiled model that this phone cannot load."""
+    error = UnavailableError(message, fix)
+    error.obstacle = Obstacle(message, fix, cause, refused=True, found=found, required=required)
+    return error
 
 
 def require_vendor(site: Site, vendor: Vendor, product: str) -> None:

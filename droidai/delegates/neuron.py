@@ -1,15 +1,17 @@
-"""MediaTek's NPU: through the user's own build of the Neuron delegate, or else through MediaTek's NNAPI driver."""
+"""MediaTek's NPU: through LiteRT, or the user's own build of the Neuron delegate, or else MediaTek's NNAPI driver."""
 
+import contextlib
 import dataclasses
 
 import msgspec
 
-from droidai.delegates import nnapi
+from droidai.delegates import nnapi, npu
 from droidai.delegates.base import (
     Backend,
     Launch,
     Request,
     Site,
+    UnavailableError,
     missing_from_sdk,
     on_cpu_instead,
     require_vendor,
@@ -24,6 +26,10 @@ _OPTIONS = {name: nnapi.OPTIONS[name] for name in ("fp16", "preference", "max_pa
 
 def _plan(request: Request, site: Site) -> Launch:
     require_vendor(site, "mediatek", "MediaTek's Neuron")
+    # LiteRT's path is the one that MediaTek maintains, but it has none of the others' options.
+    if npu.is_offered(site.sdk) and not request.options.keys() & _OPTIONS.keys():
+        with contextlib.suppress(UnavailableError):
+            return npu.plan(request, site)
     if LIBRARY in site.sdk.names():
         return _through_library(request, site)
     drivers = [name for prefix in _DRIVER_PREFIXES for name in site.phone.nnapi_drivers if name.startswith(prefix)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from droidai.delegates import fit, op_packages
 from droidai.delegates.base import (
     Backend,
     Launch,
@@ -13,20 +14,26 @@ from droidai.delegates.base import (
     require_vendor,
 )
 from droidai.delegates.options import FLAG, numbered, words
+from droidai.records.artifact import Artifact
 from droidai.records.evidence import Route
 from droidai.toolchain.elf import HEXAGON, Library
 from droidai.toolchain.hexagon import LAST_WITHOUT_HTP, build_id, hexagon_version
 
 _DELEGATE = "libQnnTFLiteDelegate.so"
+_COMPILER = "libQnnHtpPrepare.so"
 _GPU_FP32 = "1"
 _SUPPLY = "Give --sdk the QAIRT SDK's folder, or the qnn-litert-delegate and qnn-runtime AARs of one version."
 _POWER_MODES = (
     *("default", "sustained_high_performance", "burst", "high_performance", "power_saver"),
     *("low_power_saver", "high_power_saver", "low_balanced", "balanced"),
 )
+_HTP_POWER_MODES = (*_POWER_MODES, "extreme_power_saver")
+PERFORMANCE_MODE = numbered(*_HTP_POWER_MODES)
+_TOOLS = ("qnn-net-run", "qnn-profile-viewer")
+_EXTENSIONS = "libQnnHtpNetRunExtensions.so"
 # Qualcomm's own keys. The delegate wants numbers for most of them.
 _PLUGIN_OPTIONS = {
-    "htp_performance_mode": numbered(*_POWER_MODES, "extreme_power_saver"),
+    "htp_performance_mode": PERFORMANCE_MODE,
     "htp_precision": numbered("quantized", "fp16"),
     "htp_optimization_strategy": numbered("inference", "prepare_time", "inference_o3"),
     "htp_perf_ctrl_strategy": numbered("manual", "auto"),
@@ -40,9 +47,12 @@ _PLUGIN_OPTIONS = {
 }
 
 
-def backend_files(backend: str, site: Site, also: Sequence[str] = ()) -> tuple[list[Library], list[Library]]:
+def backend_files(
+    backend: str, site: Site, also: Sequence[str] = (), compiles: bool = True
+) -> tuple[list[Library], list[Library]]:
     """The libraries for the CPU side, starting with those in `also`, and those for the DSP itself."""
     cpu_side, dsp_side = _file_names(backend, hexagon_version(site.phone.soc, site.phone.platform), site)
+    cpu_side = [name for name in cpu_side if compiles or name != _COMPILER]  # It has some 80 MB.
 
     wanted = [(name, site.abi) for name in (*also, *cpu_side)] + [(name, HEXAGON) for name in dsp_side]
     found = {name: library for name, abi in wanted if (library := site.sdk.find(name, abi))}
@@ -54,7 +64,32 @@ def backend_files(backend: str, site: Site, also: Sequence[str] = ()) -> tuple[l
     return list(libraries.values()), [found[name] for name in dsp_side]
 
 
+def plan_context(request: Request, site: Site, artifact: Artifact) -> Launch:
+    """A context binary, through the SDK's own qnn-net-run."""
+    mode = request.options.get("htp_performance_mode")
+    packages = op_packages.parse(request.options.get("op_packages", ""))
+    # Qualcomm's own example stages the compiler beside a package for the CPU side.
+    libraries, dsp_libraries = backend_files("htp", site, [*_TOOLS, *[_EXTENSIONS] * bool(mode)], bool(packages))
+    fit.check_release(artifact, libraries)
+    for package in packages:
+        if package.library.abi not in (site.abi, HEXAGON):
+            message = f"The op package {package.library.name} is built for {package.library.abi}, not {site.abi}."
+            raise UnavailableError(message, "Give its builds for the phone and for its Hexagon.", "library_missing")
+        if package.library.abi == HEXAGON:
+            dsp_libraries.append(package.library)
+        else:
+            libraries += site.sdk.with_dependencies(package.library)
+    settings = [("op_packages", ",".join(package.argument for package in packages))] if packages else []
+    settings += [("perf_profile", _HTP_POWER_MODES[int(mode)])] if mode else []
+    route = Route("qnn:htp", f"qnn-net-run with {artifact.name}", "qnn-htp", engine="net_run", artifact=artifact.name)
+    return Launch(route, "net_run", settings, libraries, dsp_libraries, to_fp32={}, artifact=artifact)
+
+
 def _plan(request: Request, site: Site) -> Launch:
+    if request.target in (None, "htp") and any(each.target.kind == "qnn_context" for each in request.artifacts):
+        return plan_context(request, site, fit.choose(request.artifacts, site))
+    if "op_packages" in request.options:
+        raise UnavailableError("op_packages is for context binaries, not the QNN delegate.", "Drop the option.")
     require_vendor(site, "qualcomm", "Qualcomm's QNN")
     hexagon = hexagon_version(site.phone.soc, site.phone.platform)
     backend = request.target or ("dsp" if hexagon == LAST_WITHOUT_HTP else "htp")
@@ -92,7 +127,7 @@ def _file_names(backend: str, hexagon: int | None, site: Site) -> tuple[list[str
             "unsupported_soc",
         )
     prefix = f"libQnn{backend.capitalize()}"
-    compiler = ["libQnnHtpPrepare.so"] if backend == "htp" else []
+    compiler = [_COMPILER] if backend == "htp" else []
     return [f"{prefix}.so", *compiler, f"{prefix}V{hexagon}Stub.so", "libQnnSystem.so"], [f"{prefix}V{hexagon}Skel.so"]
 
 
@@ -110,4 +145,6 @@ def _check_one_release(libraries: Sequence[Library]) -> None:
         )
 
 
-BACKEND = Backend({**_PLUGIN_OPTIONS, "cache": FLAG}, _plan, targets=("htp", "gpu", "dsp"))
+BACKEND = Backend(
+    {**_PLUGIN_OPTIONS, "cache": FLAG, "op_packages": op_packages.OPTION}, _plan, targets=("htp", "gpu", "dsp")
+)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from droidai.delegates import armnn, cpu, external, gpu, neuron, nnapi, qnn
+from droidai.delegates import armnn, cpu, external, gpu, neuron, nnapi, npu, qnn
 from droidai.delegates.base import Backend, Request
 from droidai.delegates.options import COMMON
 from droidai.records.errors import UsageError, suggest
@@ -15,12 +15,13 @@ BACKENDS: dict[str, Backend] = {
     "nnapi": nnapi.BACKEND,
     "qnn": qnn.BACKEND,
     "neuron": neuron.BACKEND,
+    "npu": npu.BACKEND,
     "armnn": armnn.BACKEND,
     "external": external.BACKEND,
 }
 AUTO = "auto"
 # A vendor's own route first, since NNAPI is deprecated and reaches fewer of an NPU's features.
-_AUTO_ORDER = ("qnn", "neuron", "nnapi", "gpu")
+_AUTO_ORDER = ("npu", "qnn", "neuron", "nnapi", "gpu")
 
 
 @dataclass(frozen=True)

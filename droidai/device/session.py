@@ -1,5 +1,6 @@
 """One command's stay on one phone: a work folder, staged files and runner processes."""
 
+import dataclasses
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -69,6 +70,10 @@ class Session:
     def work_folder(self) -> str:
         return f"{HOME}/{self._folder}"
 
+    @property
+    def out_folder(self) -> str:
+        return f"{self.work_folder}/out"
+
     def stage(self, bundles: Sequence[Bundle]) -> int:
         def report(sent: int, total: int) -> None:
             self._progress.transferred(self._name, sent, total)
@@ -93,13 +98,10 @@ class Session:
 
     def run(self, invocation: Invocation, timeout_s: float) -> Process:
         """Two round trips: one to run the process, and one to fetch what it wrote."""
-        logcat = self._listen()
-        out, marker = f"{self.work_folder}/out", secrets.token_hex(8)
+        out = self.out_folder
         timeout_ms = min(max(round(timeout_s * 1000), 1), _LONGEST_TIMEOUT_MS)
         settings = [("out", out), ("timeout_ms", str(timeout_ms)), ("watch_host", "1"), *invocation.settings]
         arguments = [
-            out,
-            marker,
             NNAPI_LOG_TOPICS if invocation.verbose_nnapi else "",
             ":".join(invocation.library_folders),
             dsp_library_path(invocation.dsp_folder),
@@ -107,19 +109,35 @@ class Session:
             invocation.mode,
             *(f"{name}={value}" for name, value in settings),
         ]
-        finished = Script(self._link, "run", arguments, "running the model").finish(timeout_ms / 1000 + _GRACE_S)
+        process = self.run_script("run", arguments, timeout_s)
+        events, outputs = self._fetch(out)
+        if process.status.exit_code is None and (not events or Events(events).last(End)):
+            raise PhoneLostError("its connection stalled")  # It was not the runner that hung.
+        return dataclasses.replace(process, events_text=events, outputs=tuple(outputs))
+
+    def run_script(self, name: str, arguments: Sequence[str], timeout_s: float) -> Process:
+        """For a script that takes its output folder and a marker first. What it wrote is left to be fetched."""
+        logcat, marker = self._listen(), secrets.token_hex(8)
+        script = Script(self._link, name, [self.out_folder, marker, *arguments], "running the model")
+        finished = script.finish(min(timeout_s, _LONGEST_TIMEOUT_MS / 1000) + _GRACE_S)
         if finished.exit_code in _EXITS_WITHOUT_LEASE:
             raise PhoneLostError(_LEASE_RAN_OUT)
         if finished.exit_code == EXIT_CANNOT_WRITE and (
             "cannot write" in finished.stderr or NO_SPACE in finished.stderr
         ):
             raise PhoneFullError
-        events, outputs = self._fetch(out)
-        if finished.exit_code is None and (not events or Events(events).last(End)):
-            raise PhoneLostError("its connection stalled")  # It was not the runner that hung.
         log, log_complete = logcat.between_markers(marker)
-        status = ProcessStatus(finished.exit_code, timeout_s, log_complete)
-        return Process(status, events, finished.stdout, finished.stderr, log, tuple(outputs))
+        return Process(
+            ProcessStatus(finished.exit_code, timeout_s, log_complete), "", finished.stdout, finished.stderr, log
+        )
+
+    def pull(self, names: Sequence[str]) -> list[bytes]:
+        """Files that the last script listed, in its output folder."""
+        with Sync(self._link, "sending results") as sync:
+            contents = [sync.pull(f"{self.out_folder}/{name}") for name in names]
+        if None in contents:
+            raise PhoneLostError(_LEASE_RAN_OUT)
+        return [content or b"" for content in contents]
 
     def __enter__(self) -> Self:
         return self

@@ -54,7 +54,7 @@ class Campaign:
             before = earlier.manifest.suite if earlier else None
             workshop.host.start()
 
-            rack = workshop.open(self.open_rack)
+            rack = workshop.open(self.open_rack, any(each.runs_on_cpu for own in payloads.values() for each in own))
             roster = Roster(workshop, before.phones if before else ())
             # No one can plug a virtual phone in again.
             reconnect_s = self.suite.table.farm.reconnect_seconds

@@ -12,8 +12,9 @@ from droidai.farm.suite_format import Group, ModelTable, several
 from droidai.model.host import Host
 from droidai.model.inputs import InputFiles
 from droidai.records.gate import Expectations, PlanLine, Terms
-from droidai.workflows.feed import Feed, prepare
+from droidai.workflows.feed import Feed
 from droidai.workflows.payload import Payload
+from droidai.workflows.sources import load_payloads
 from droidai.workflows.task import Method, Task
 
 
@@ -49,7 +50,7 @@ def prepare_payloads(suite: Suite, entries: Sequence[Entry], host: Host) -> dict
             tolerance=model.expect.accuracy,
         )
         with suite.blaming(entry.key):
-            payloads[entry.key] = prepare(suite.path(model.path), feed, host, entry.name)
+            payloads[entry.key] = load_payloads([suite.path(model.path)], feed, host, entry.name)
     return payloads
 
 

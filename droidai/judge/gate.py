@@ -90,7 +90,9 @@ def _unmet(result: Result, expect: Expectations, must_check_output: bool) -> Ite
 
 def _placement(result: Result, expect: Expectations) -> Iterator[Check]:
     share, least = result.accelerated_share or 0, expect.min_accelerated or 0
-    if result.verdict == "partial" and (share < least or least == 1):
+    if result.verdict == "partial" and result.accelerated_share is None and least:
+        yield Check("accelerated", "no_answer", "Some ops ran on the CPU, and their share is not known.")
+    elif result.verdict == "partial" and (share < least or least == 1):
         # Ops that could not be placed may decide it either way.
         at_most = sum(op.compute for op in result.ops if op.ran_on != CPU) / sum(op.compute for op in result.ops)
         unsure = result.delegated_nodes is None and at_most >= least

@@ -48,13 +48,13 @@ def outputs_of(model: ModelSummary, process: Process | None) -> tuple[Values, ..
 
 
 def differs_from_cpu(output: OutputCheck) -> bool:
-    return _status(output.tensors) == "wrong"
+    return overall_status(output.tensors) == "wrong"
 
 
 def check_outputs(case: Case) -> OutputCheck:
     found, expected = outputs_of(case.model, case.timed), _expected(case)
     tensors, original = _compare(case, found, expected), _against_original(case, found)
-    status = "wrong" if original and original.status == "wrong" else _status(tensors)
+    status = "wrong" if original and original.status == "wrong" else overall_status(tensors)
     on_host = case.reference and case.reference.outputs
     return OutputCheck(
         status=status,
@@ -108,10 +108,10 @@ def _against_original(case: Case, found: Sequence[Values]) -> OriginalCheck | No
     )
     pairs = zip(found, originals, strict=False)
     tensors = tuple(compare(*pair, case.tolerance, QUANTISATION_LIMIT) for pair in pairs)
-    return OriginalCheck(case.reference.original_name, _status(tensors), tensors)
+    return OriginalCheck(case.reference.original_name, overall_status(tensors), tensors)
 
 
-def _status(checks: Iterable[TensorCheck]) -> OutputStatus:
+def overall_status(checks: Iterable[TensorCheck]) -> OutputStatus:
     statuses = {check.status for check in checks}
     return "wrong" if "wrong" in statuses else "ok" if statuses == {"ok"} else "unchecked"
 
@@ -130,7 +130,7 @@ def _fp32_retry(case: Case, expected: Sequence[Values]) -> Fp32Retry | None:
     found = outputs_of(case.model, retry)
     if not (retry.succeeded and found):
         return "failed"
-    if _status(_compare(case, found, expected)) == "wrong":
+    if overall_status(_compare(case, found, expected)) == "wrong":
         return "still_wrong"
     precise = dataclasses.replace(case, job=Job(case.job.record, {"timed": retry, "probe": retry}))
     took_fewer = len(read_placement(precise).delegated_ops) < len(read_placement(case).delegated_ops)
@@ -151,7 +151,7 @@ def _explain_wrong(case: Case, output: OutputCheck) -> Iterator[Finding]:
     whose = "this computer's" if output.reference == "host" else "this phone's"
     advice = None if record.bisection else "--bisect finds the first op that goes wrong."
     yield Finding(None, f"Wrong output, compared with {whose} CPU: {_problems(output.tensors)}.", advice)
-    if _status(_compare(case, outputs_of(case.model, case.timed), _phone_baseline(case))) == "ok":
+    if overall_status(_compare(case, outputs_of(case.model, case.timed), _phone_baseline(case))) == "ok":
         evidence = "The phone's CPU gives the same, so the two builds of TFLite differ, or the model is very sensitive."
         yield Finding(None, evidence, "Give real data with --inputs.")
     if output.fp32_retry:

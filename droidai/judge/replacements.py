@@ -47,7 +47,11 @@ def advice_for_op(case: Case, ops: Sequence[Op], reason: Reason, driver_level: i
         return FIX_SHAPES
     if usual := as_sentence(replacements_for(ops, driver_level)):
         return usual
-    package = "write a QNN op package for it" if case.route.delegate.startswith("qnn") else "ask the vendor for the op"
+    package = (
+        "write a QNN op package for it"
+        if case.route.delegate.startswith(("qnn", "npu")) and case.phone.soc_vendor == "qualcomm"
+        else "ask the vendor for the op"
+    )
     return f"It has no usual replacement: {package}, or accept the fallback with --min-accelerated."
 
 

@@ -4,12 +4,17 @@ from collections.abc import Iterator
 
 from droidai.judge.replacements import FIX_SHAPES, advice_for_weights, as_sentence, usual_replacements
 from droidai.judge.tally import tally
+from droidai.records.artifact import DISPATCH_OP
 from droidai.records.inspection import Inspection
 from droidai.records.results import Finding
 
 
 def risks_of(model: Inspection) -> Iterator[Finding]:
     working = [op for op in model.ops if not op.constant]
+    if model.maker:  # The compiler has decided already.
+        if left := [op for op in working if op.type != DISPATCH_OP]:
+            yield Finding("unsupported_op", f"The compiler left these on the CPU: {tally(left)}.")
+        return
     if custom := [op for op in working if op.custom]:
         flex = any(op.type.startswith("Flex") for op in custom)
         needs = "TensorFlow's own kernels" if flex else "kernels of their own"

@@ -18,6 +18,7 @@ _DOING = {
     "create_delegate": "creating the delegate",
     "apply_delegate": "compiling for the accelerator",
     "apply_xnnpack": "compiling for the CPU",
+    "load_context": "loading the context binary",
     "allocate": "allocating tensors",
     "read_inputs": "reading the inputs",
     "first": "running the first inference",
@@ -55,7 +56,8 @@ def diagnose_stop(case: Case) -> Stop | None:
     if setup_problem := _setup_problem(case):
         return Stop("unknown", (setup_problem,))
 
-    in_delegate = process.events.last_step in _DELEGATE_STEPS
+    # LiteRT reports a missing library while it compiles, and fails only at the first inference.
+    in_delegate = process.events.last_step in _DELEGATE_STEPS or case.route.engine != "tflite"
     signal = most_telling(each for each in case.heard() if in_delegate or each.match.rule.cause in _LATER_CAUSES)
     findings = [_ending(case)]
     if signal and signal.match.rule.symptom:
@@ -73,6 +75,8 @@ def _setup_problem(case: Case) -> Finding | None:
     process = case.timed
     errors = process.events.all(Error)
     details = "; ".join(error.message for error in errors) or process.stderr.strip()[-300:] or "no message"
+    if not process.events.last(Start) and case.route.engine == "net_run":
+        return Finding(None, f"qnn-net-run did not start: {details}.", "Give --sdk a whole QAIRT SDK.")
     if not process.events.last(Start):
         return Finding(
             None, f"The runner did not start on this phone: {details}.", "Run `droidai clean`, then try again."
@@ -102,5 +106,7 @@ def _ending(case: Case) -> Finding:
     error = process.events.last(Error)
     if error and error.code in ("model", "allocate"):
         return Finding("bad_model", f"{error.message}.")
+    if error and (error.code == "compile" or process.events.last_step == "load_context"):
+        return Finding("compile_failed", f"The run stopped while {doing}: {error.message}.", _TRY_ANOTHER)
     reason = error.message if error and error.code == "invoke" else f"exit code {exit_code}"
     return Finding("execution_failed", f"The run stopped while {doing}: {reason}.", _TRY_ANOTHER)

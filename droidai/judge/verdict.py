@@ -13,6 +13,7 @@ from droidai.judge.fixes import rank_fixes
 from droidai.judge.inside_armnn import is_armnn, look_inside_armnn
 from droidai.judge.inside_nnapi import look_inside_nnapi
 from droidai.judge.latency import latency, peak_memory_mb
+from droidai.judge.npu_placement import counts_blobs, read_npu_placement
 from droidai.judge.outputs import check_outputs, output_findings
 from droidai.judge.placement import Placement, follow_calls, read_placement
 from droidai.judge.profile import with_profile
@@ -81,8 +82,11 @@ def _drivers(record: JobRecord) -> dict[str, str]:
 
 
 def _not_run(result: Result, obstacle: Obstacle) -> Result:
-    verdict: Verdict = "skipped" if obstacle.skipped else "unknown"
-    return _conclude(result, verdict, [Finding(obstacle.cause, obstacle.message, obstacle.fix or None)])
+    verdict: Verdict = "skipped" if obstacle.skipped else "failed" if obstacle.refused else "unknown"
+    finding = Finding(
+        obstacle.cause, obstacle.message, obstacle.fix or None, found=obstacle.found, required=obstacle.required
+    )
+    return _conclude(result, verdict, [finding])
 
 
 def _conclude(result: Result, verdict: Verdict, findings: Sequence[Finding]) -> Result:
@@ -92,13 +96,20 @@ def _conclude(result: Result, verdict: Verdict, findings: Sequence[Finding]) -> 
 
 def _judge_run(result: Result, case: Case) -> Result:
     runtime = case.timed.events.last(RuntimeLoaded)
-    result = replace(result, delegate=case.route.delegate, route=_route(case), runtime=runtime and runtime.version)
+    result = replace(
+        result,
+        artifact=case.route.artifact,
+        delegate=case.route.delegate,
+        route=_route(case),
+        runtime=runtime and runtime.version,
+    )
     stop, deviant = diagnose_stop(case), case.job.record.deviant
     unsteady = [Finding(None, f"The trial did better than this. It happened later, in {deviant}.")] if deviant else []
-    if stop and (stop.verdict == "unknown" or not case.probe):
+    if stop and (stop.verdict == "unknown" or not case.probe or case.route.engine != "tflite"):
         return _conclude(result, stop.verdict, [*stop.findings, *unsteady])
 
-    placement, output = read_placement(case), check_outputs(case)
+    placement = read_placement(case) if case.route.engine == "tflite" else read_npu_placement(case)
+    output = check_outputs(case)
     on_output = list(output_findings(case, output))
     _look_inside(case, placement)
     case = _narrowed(case, placement)
@@ -106,7 +117,10 @@ def _judge_run(result: Result, case: Case) -> Result:
     result = replace(_with_measures(_with_placement(result, case, placement), case), output=output)
     if stop:
         return _conclude(result, stop.verdict, [*stop.findings, *unsteady])
-    if case.route.accelerator:
+    if counts_blobs(case):
+        share = 1.0 if result.accelerated_share == 1 else None
+        result = replace(result, delegated_nodes=None, total_nodes=None, accelerated_share=share)
+    elif case.route.accelerator:
         result = replace(result, fixes=rank_fixes(case, result))
     on_timing = condition_findings(case.job.record.timing) if case.job.record.timing else ()
     return _conclude(result, _verdict(case, placement), [*findings, *on_output, *unsteady, *on_timing])

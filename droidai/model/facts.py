@@ -4,24 +4,22 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from droidai.model.graph import Graph, Node, Tensor
-from droidai.model.read import read_graph
 from droidai.records.files import printable
 from droidai.records.inspection import Inspection, OpFacts, Quantisation, SignatureFacts, TensorFacts
-from droidai.records.model import Op, TensorInfo
+from droidai.records.model import ModelSummary, Op, TensorInfo
 
 _CONTROL_FLOW = ("IF", "WHILE", "CALL_ONCE", "STABLEHLO_WHILE", "STABLEHLO_CASE")
 
 
-def facts_of(path: Path) -> Inspection:
-    graph, summary = read_graph(path)
+def facts_of(path: Path, graph: Graph, summary: ModelSummary) -> Inspection:
     ops = tuple(_op(op, graph.subgraphs[op.subgraph].nodes[op.index]) for op in summary.ops)
     levels = [op.nnapi_level for op in ops if not op.constant]
     return Inspection(
         name=printable(path.name),
         kind="tflite",
         bytes=path.stat().st_size,
-        inputs=tuple(_tensor(each.label, each) for each in summary.inputs),
-        outputs=tuple(_tensor(each.label, each) for each in summary.outputs),
+        inputs=tuple(tensor_facts(each.label, each) for each in summary.inputs),
+        outputs=tuple(tensor_facts(each.label, each) for each in summary.outputs),
         signatures=_signatures(graph),
         ops=ops,
         compute=sum(op.compute for op in ops),
@@ -38,14 +36,14 @@ def _signatures(graph: Graph) -> tuple[SignatureFacts, ...]:
         SignatureFacts(
             each.key,
             each.subgraph,
-            tuple(_tensor(*named) for named in each.inputs.items()),
-            tuple(_tensor(*named) for named in each.outputs.items()),
+            tuple(tensor_facts(*named) for named in each.inputs.items()),
+            tuple(tensor_facts(*named) for named in each.outputs.items()),
         )
         for each in graph.signatures
     )
 
 
-def _tensor(name: str, tensor: Tensor | TensorInfo) -> TensorFacts:
+def tensor_facts(name: str, tensor: Tensor | TensorInfo) -> TensorFacts:
     shape = tuple(None if axis in tensor.dynamic_axes else size for axis, size in enumerate(tensor.shape))
     return TensorFacts(name, tensor.dtype, shape, tensor.scale or None, tensor.zero_point if tensor.scale else None)
 

@@ -30,10 +30,11 @@ class HostResult:
 class Host:
     """Orders run in the background from `start` on, in one process for as long as it lives."""
 
-    def __init__(self, scratch: Path, timeout_s: float) -> None:
+    def __init__(self, scratch: Path, timeout_s: float, sdk: Sequence[Path] = ()) -> None:
         self.scratch = scratch
+        self.sdk = sdk  # Where to look for the vendors' tools for this computer.
         self.is_cancelled: Callable[[], bool] = lambda: False
-        self._timeout_s = timeout_s
+        self.timeout_s = timeout_s
         self._waiting: list[Path] = []
         self._running: list[Path] = []
         self._process: subprocess.Popen[bytes] | None = None
@@ -44,7 +45,7 @@ class Host:
     ) -> Callable[[], HostResult]:
         """Returns a function that waits for the result."""
         folder = Path(tempfile.mkdtemp(dir=self.scratch))
-        order = HostOrder.of(model, summary, inputs, self._timeout_s, shapes_only)
+        order = HostOrder.of(model, summary, inputs, self.timeout_s, shapes_only)
         (folder / ORDER_FILE).write_bytes(msgspec.json.encode(order))
         with self._lock:
             self._waiting.append(folder)
@@ -82,7 +83,7 @@ class Host:
         process = self._process
         if process is None:
             return
-        deadline = time.monotonic() + _START_S + self._timeout_s * len(self._running)
+        deadline = time.monotonic() + _START_S + self.timeout_s * len(self._running)
         while process.poll() is None and time.monotonic() < deadline and not self.is_cancelled():
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(_WAKE_S)
@@ -90,7 +91,7 @@ class Host:
         unanswered = [folder for folder in self._running if not (folder / ANSWER_FILE).exists()]
         lost = unanswered if self.is_cancelled() else unanswered[:1]
         crashed = process.returncode not in (0, 1)
-        problem = "its interpreter crashed" if crashed else f"it gave no answer in {self._timeout_s:g} s"
+        problem = "its interpreter crashed" if crashed else f"it gave no answer in {self.timeout_s:g} s"
         for folder in lost:
             HostAnswer(problem=problem).save(folder)
         self._process, self._waiting = None, unanswered[len(lost) :] + self._waiting

@@ -76,6 +76,23 @@ def read_inputs(files: InputFiles, tensors: Sequence[TensorInfo]) -> list[Array]
     return [_checked(*each, tensors) for each in zip(paths, loaded, tensors, strict=True)]
 
 
+def read_samples(path: Path, tensors: Sequence[TensorInfo]) -> list[list[Array]]:
+    """One set of inputs, or several that are stacked along a first axis."""
+    content = _load(path)
+    named = content if isinstance(content, dict) else {"arr_0": content}
+    arrays = [each for each in named.values() if isinstance(each, np.ndarray) and each.ndim]
+    if not len(arrays) == len(named) == len(tensors):
+        return [read_inputs([path], tensors)]
+    stacks = []
+    for tensor, at in zip(tensors, _in_order(list(named), tensors, f"{path} holds"), strict=True):
+        stacked = arrays[at].shape[1:] == tensor.shape or (1, *arrays[at].shape[1:]) == tensor.shape
+        each_sample = arrays[at].reshape(-1, *tensor.shape) if stacked else [arrays[at]]
+        stacks.append([_checked(path, np.asarray(sample), tensor, tensors) for sample in each_sample])
+    if len({len(stack) for stack in stacks}) != 1 or not stacks[0]:
+        raise _mismatch(f"{path} holds no samples, or more for one input than for another", tensors)
+    return [list(sample) for sample in zip(*stacks, strict=True)]
+
+
 def _load(path: Path) -> Array | dict[str, Any] | bytes:
     try:
         if path.exists() and not path.is_file():

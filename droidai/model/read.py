@@ -109,6 +109,8 @@ def _check_header(path: Path) -> None:
     for prefix, (kind, fix) in _LOOKALIKES.items():
         if header.startswith(prefix):
             raise _bad_model(path, f"is {kind}, not a TFLite model", fix)
+    if path.suffix.lower() == ".onnx":
+        raise _bad_model(path, "is not a TFLite model", "Make a context binary of it with `droidai compile`.")
     raise _bad_model(path, "is not a TFLite model", "Convert it to .tflite with LiteRT's converter.")
 
 

@@ -95,6 +95,7 @@ def _ops(subgraph_index: int, subgraph: Subgraph, runs_once: bool) -> Iterator[O
             constant=constant,
             runtime_shape=_has_runtime_shape(node),
             calls=node.called_subgraphs,
+            names=tuple(tensor.name for tensor in node.outputs),
         )
 
 

@@ -1,45 +1,46 @@
 """The runner's step-by-step results. docs/runner.md describes them."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
 
 
-class _Event(Struct, frozen=True, tag_field="event"):
+class Event(Struct, frozen=True, tag_field="event"):
     pass
 
 
-class Start(_Event, frozen=True, tag="start"):
+class Start(Event, frozen=True, tag="start"):
     pid: int
 
 
-class Step(_Event, frozen=True, tag="step"):
+class Step(Event, frozen=True, tag="step"):
     name: str
 
 
-class RuntimeLoaded(_Event, frozen=True, tag="runtime"):
+class RuntimeLoaded(Event, frozen=True, tag="runtime"):
     version: str
 
 
-class Error(_Event, frozen=True, tag="error"):
+class Error(Event, frozen=True, tag="error"):
     code: str
     message: str
 
 
-class DelegateOutcome(_Event, frozen=True, tag="delegate"):
+class DelegateOutcome(Event, frozen=True, tag="delegate"):
     outcome: Literal["applied", "not_applied", "not_created"]
     status: int
 
 
-class Accepted(_Event, frozen=True, tag="accepted"):
+class Accepted(Event, frozen=True, tag="accepted"):
     subgraph: int
     nodes: tuple[int, ...]
     partitions: int
 
 
-class Kernel(_Event, frozen=True, tag="kernel"):
+class Kernel(Event, frozen=True, tag="kernel"):
     subgraph: int
     nodes: tuple[int, ...]
     name: str = ""
@@ -47,52 +48,63 @@ class Kernel(_Event, frozen=True, tag="kernel"):
     node: int | None = None  # Its own index, which for a delegate's kernel is past the model's.
 
 
-class PlanComplete(_Event, frozen=True, tag="plan_complete"):
+class PlanComplete(Event, frozen=True, tag="plan_complete"):
     subgraphs: int
 
 
-class Loaded(_Event, frozen=True, tag="loaded"):
+class Loaded(Event, frozen=True, tag="loaded"):
     ns: int
 
 
-class Timings(_Event, frozen=True, tag="timings"):
+class Timings(Event, frozen=True, tag="timings"):
     phase: str
     ns: tuple[int, ...]
 
 
-class Output(_Event, frozen=True, tag="output"):
+class Output(Event, frozen=True, tag="output"):
     index: int
     shape: tuple[int, ...] | None = None
 
 
-class KernelTimes(_Event, frozen=True, tag="kernel_times"):
+class KernelTimes(Event, frozen=True, tag="kernel_times"):
     subgraphs: tuple[int, ...]
     nodes: tuple[int, ...]
     ns: tuple[int, ...]
 
 
-class Window(_Event, frozen=True, tag="window"):
+class Window(Event, frozen=True, tag="window"):
     ended_ns: int
     count: int
     ns: tuple[int, ...]
 
 
-class Pinned(_Event, frozen=True, tag="pinned"):
+class Pinned(Event, frozen=True, tag="pinned"):
     cpus: tuple[int, ...]
 
 
-class Memory(_Event, frozen=True, tag="memory"):
+class Memory(Event, frozen=True, tag="memory"):
     peak_kb: int
 
 
-class DeviceListed(_Event, frozen=True, tag="nnapi_device"):
+class OpOutput(Event, frozen=True, tag="result"):
+    subgraph: int
+    op: int
+    compiled: bool
+    tensor: str
+
+
+class NpuUse(Event, frozen=True, tag="npu_use"):
+    nodes: int
+
+
+class DeviceListed(Event, frozen=True, tag="nnapi_device"):
     name: str
     version: str
     type: int
     feature_level: int
 
 
-class End(_Event, frozen=True, tag="end"):
+class End(Event, frozen=True, tag="end"):
     pass
 
 
@@ -112,17 +124,19 @@ _DECODER = msgspec.json.Decoder(
     | Window
     | Pinned
     | Memory
+    | OpOutput
+    | NpuUse
     | DeviceListed
     | End
 )
-_Kind = TypeVar("_Kind", bound=_Event)
+_Kind = TypeVar("_Kind", bound=Event)
 
 
 class Events:
     """The whole lines of an events file. A crash can cut the last one short."""
 
     def __init__(self, text: str) -> None:
-        self._events: list[_Event] = []
+        self._events: list[Event] = []
         self._by_kind: dict[type, list[Any]] = defaultdict(list)
         for line in text.split("\n"):
             try:
@@ -155,3 +169,7 @@ class Events:
 
     def timings_ns(self, phase: str) -> tuple[int, ...]:
         return next((timings.ns for timings in self.all(Timings) if timings.phase == phase), ())
+
+
+def events_text(events: Iterable[Event]) -> str:
+    return "".join(f"{msgspec.json.encode(event).decode()}\n" for event in events)

@@ -15,6 +15,7 @@ from droidai.records.timing import Timing
 
 # docs/run-folder.md says what each process is for.
 Role = Literal["devices", "cpu", "timed", "probe", "profile", "sustained", "fp32"]
+Engine = Literal["tflite", "litert", "net_run"]
 REPRO_MODEL, REPRO_INPUTS = "model.tflite", "inputs.npz"
 
 EXIT_CANNOT_WRITE = 74
@@ -66,6 +67,8 @@ class Route(Struct, frozen=True):
     nnapi_device: str | None = None  # If one was named.
     nnapi_may_use_cpu: bool = False  # NNAPI itself can move work to its CPU, unseen by TFLite.
     max_partitions: int | None = None
+    engine: Engine = "tflite"
+    artifact: str | None = None  # The compiled file that ran.
     absent: str | None = None  # Why the CPU ran in place of an accelerator that this phone does not have.
 
 
@@ -77,6 +80,9 @@ class Obstacle(Struct, frozen=True):
     cause: Cause | None = None
     skipped: bool = False  # The delegate is another vendor's.
     passing: bool = False  # It was the phone's or the connection's fault, so another try may work.
+    refused: bool = False  # The compiled model cannot load on this phone.
+    found: str | None = None
+    required: str | None = None
 
 
 class PlannedJob(Struct, frozen=True):

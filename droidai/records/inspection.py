@@ -42,6 +42,12 @@ class OpFacts(Struct, frozen=True):
     weights: Quantisation | None
 
 
+class GraphFacts(Struct, frozen=True):
+    name: str
+    inputs: tuple[TensorFacts, ...]
+    outputs: tuple[TensorFacts, ...]
+
+
 class Inspection(Struct, frozen=True, kw_only=True):
     name: str
     kind: str
@@ -57,3 +63,10 @@ class Inspection(Struct, frozen=True, kw_only=True):
     custom_ops: tuple[str, ...] = ()
     control_flow: tuple[str, ...] = ()
     risks: tuple[Finding, ...] = ()
+    maker: str | None = None  # The rest are for a compiled model.
+    soc: str | None = None
+    soc_id: int | None = None
+    hexagon: int | None = None
+    sdk_version: str | None = None
+    vtcm_mb: int | None = None
+    graphs: tuple[GraphFacts, ...] = ()

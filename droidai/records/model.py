@@ -33,6 +33,7 @@ class Op(Struct, frozen=True, omit_defaults=True):
     constant: bool = False  # Computed once, at load.
     runtime_shape: bool = False  # Its output's shape is an input that the model computes.
     calls: tuple[int, ...] = ()  # Subgraphs.
+    names: tuple[str, ...] = ()  # Of its outputs, which a compiled model keeps.
 
     @property
     def key(self) -> OpKey:

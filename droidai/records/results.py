@@ -252,6 +252,7 @@ class Result(Struct, frozen=True, kw_only=True):
     runtime_sha256: str | None = None
     drivers: dict[str, str] = {}
     lost_attempts: tuple[str, ...] = ()
+    artifact: str | None = None
     group: str | None = None
     status: Status = "no_answer"
     checks: tuple[Check, ...] = ()

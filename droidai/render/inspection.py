@@ -15,6 +15,9 @@ _MOST_TENSORS = 12
 
 
 def show_inspection(screen: Screen, model: Inspection, every_op: bool) -> None:
+    if model.maker:
+        _show_compiled(screen, model)
+        return
     size = f"  {decimal(model.bytes)}, {counted(len(model.ops), 'op')}, about {model.compute:,} multiply-adds"
     screen.line(Text.assemble(safe(model.name, "bold"), size))
     for signature in model.signatures if len(model.signatures) > 1 else ():
@@ -32,6 +35,29 @@ def show_inspection(screen: Screen, model: Inspection, every_op: bool) -> None:
         if risk.advice:
             screen.line(risk.advice, 6)
     screen.line("What a phone really takes has to be measured: `droidai run` or `droidai ops`.", style="dim")
+
+
+def _show_compiled(screen: Screen, model: Inspection) -> None:
+    kind = "a QNN context binary" if model.kind == "qnn_context" else "compiled by a LiteRT plugin"
+    screen.line(Text.assemble(safe(model.name, "bold"), f"  {decimal(model.bytes)}, {kind}"))
+    soc = model.soc or (model.soc_id and f"SoC {model.soc_id}")
+    facts = (
+        model.maker,
+        soc,
+        model.hexagon and f"Hexagon v{model.hexagon}",
+        model.vtcm_mb and f"{model.vtcm_mb} MB of VTCM",
+    )
+    screen.line(f"For     {', '.join(str(each) for each in facts if each)}", 2)
+    screen.line(f"SDK     {model.sdk_version or 'not recorded'}", 2)
+    if model.ops:
+        _show_tensors(screen, model.inputs, model.outputs, 2)
+    for graph in model.graphs[:_MOST_TENSORS]:
+        screen.line(f"Graph   {graph.name}", 2)
+        _show_tensors(screen, graph.inputs, graph.outputs, 4)
+    if rest := model.graphs[_MOST_TENSORS:]:
+        screen.line(f"And {len(rest)} more graphs, which --json lists.", 2)
+    for risk in model.risks:
+        screen.line(risk.evidence)
 
 
 def _show_tensors(screen: Screen, inputs: Sequence[TensorFacts], outputs: Sequence[TensorFacts], indent: int) -> None:

@@ -32,7 +32,7 @@ def show_results(screen: Screen, results: Sequence[Result], every_op: bool = Fal
 
 def show_details(screen: Screen, result: Result, name_model: bool, every_op: bool = False) -> None:
     latency, original = result.latency_ms, result.output.original
-    route_was_chosen = result.requested == "neuron" and result.route
+    route_was_chosen = (result.requested == "neuron" or result.artifact) and result.route
     timing_to_tell = latency and (latency.slower_than_cpu or latency.sustained)
     checks = result.checks if result.group else ()  # Without a suite they say what the table does.
     if not any(
@@ -137,7 +137,7 @@ def result_row(result: Result) -> list[Cell]:
         result.device.soc or "?",
         _asked(result),
         homes or NOTHING,
-        f"{delegated}/{result.total_nodes}" if homes else NOTHING,
+        f"{delegated}/{result.total_nodes or '?'}" if homes else NOTHING,
         NOTHING if share is None else percent(share),
         str(len(result.partitions)) if result.placement else NOTHING,
         f"{milliseconds(latency.p50)}{' hot' * latency.throttled}" if latency else NOTHING,

@@ -19,6 +19,44 @@ _VERSION_OF_SOC = {soc: version for version, socs in _SOCS.items() for soc in so
 # Only for phones that do not name their SoC. `pineapple` is left out because it covers both v73 and v75.
 _VERSION_OF_PLATFORM = {"kona": 66, "lahaina": 68, "taro": 69, "kalama": 73, "crow": 73, "sun": 79, "canoe": 81}
 LAST_WITHOUT_HTP = 66
+# QNN's own numbers, for the chips that have an HTP.
+QNN_IDS = {
+    "SM8350": 30,
+    "SM7350": 32,
+    "SM7325": 35,
+    "QCM6490": 35,
+    "SM7315": 38,
+    "SA8295": 39,
+    "SM8450": 36,
+    "SM8475": 42,
+    "SM7450": 41,
+    "SM7475": 54,
+    "SXR2230": 53,
+    "SM8550": 43,
+    "SM8635": 68,
+    "SM7675": 70,
+    "SM7550": 64,
+    "SM7435": 61,
+    "SM6450": 50,
+    "SC8380": 60,
+    "SA8255": 52,
+    "QCM8550": 66,
+    "QCS9100": 77,
+    "QCS9075": 77,
+    "QCM6690": 78,
+    "QCS6690": 78,
+    "SXR1230": 45,
+    "SM8650": 57,
+    "QCS8300": 82,
+    "QCS8275": 82,
+    "QCS8625": 90,
+    "SM8750": 69,
+    "SXR2330": 75,
+    "SM8850": 87,
+    "SM8845": 97,
+    "SAR2230": 95,
+    "SW6100": 96,
+}
 
 
 def hexagon_version(soc: str | None, platform: str | None) -> int | None:
@@ -37,3 +75,8 @@ def _search_build_id(library: Path, size: int, modified_ns: int) -> str | None:
     with library.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         found = re.search(rb"v2\.\d+\.\d+\.\d{12}", content)
         return found[0].decode() if found else None
+
+
+def release_of(build: str | None) -> tuple[int, ...] | None:
+    numbers = re.match(r"v?(\d+)\.(\d+)\.(\d+)", build or "")
+    return tuple(map(int, numbers.groups())) if numbers else None

@@ -41,6 +41,9 @@ class Runtime:
         """The library and then its dependencies; empty if there is none for this ABI."""
         return _for_abi(self._shelf(DEFAULT_CORE), _CORE_NAMES, _CORE_SYMBOL, abi)
 
+    def given(self, name: str, abi: str) -> Library | None:
+        return self._given.find(name, abi) if self._given else None
+
     def gpu(self, abi: str) -> list[Library]:
         return _for_abi(self._shelf(DEFAULT_GPU), _GPU_NAMES, _GPU_SYMBOL, abi)
 

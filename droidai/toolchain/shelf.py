@@ -15,6 +15,7 @@ from droidai.records.files import HashedFile, cache_folder
 from droidai.toolchain.elf import Library, read_library
 
 _ARCHIVE_SUFFIXES = (".aar", ".apk", ".zip")
+_PROGRAMS = ("qnn-net-run", "qnn-profile-viewer")
 _LARGEST_MEMBER_BYTES = 2 << 30
 _Opener = Callable[[], Path]
 
@@ -67,7 +68,7 @@ class Shelf:
             for folder, subfolders, names in os.walk(path):
                 subfolders.sort()
                 for file in (Path(folder, name) for name in sorted(names)):
-                    if file.suffix == ".so":
+                    if file.suffix == ".so" or ".so." in file.name or file.name in _PROGRAMS:
                         yield file.name, partial(Path, file)
                     elif file.suffix == ".aar":
                         yield from self._members(file)

@@ -4,6 +4,7 @@ import os
 import shutil
 import struct
 import subprocess
+import sys
 import uuid
 from functools import cache
 from pathlib import Path
@@ -15,11 +16,11 @@ from droidai.records.files import cache_folder
 from droidai.records.levels import FIRST_API_WITH_DEVICES
 from droidai.virtual import answers
 from droidai.virtual.profile import Profile
-from droidai.virtual.requirements import ABI, SILICON
+from droidai.virtual.requirements import ABI, SILICON, find_npu
 from droidai.virtual.wiring import BOOT_ID, PhoneWiring
 
 _ANDROID_TOOLS = ("getprop", "setprop", "log", "logcat", "dumpsys", "lshal", "service", "getconf")
-_STAND_IN_BUILD_ID = "v2.0.0.000000000000"
+_STAND_IN_BUILD_ID = "v2.99.0.000000000000"
 _EM_QDSP6 = 164
 
 
@@ -56,7 +57,8 @@ def lay_out_phone(root: Path, name: str, profile: Profile, tflite: Path) -> Phon
     environment = {
         # With toybox there is nothing else on PATH, so a script cannot lean on a tool that no phone has.
         "PATH": str(programs) if toybox else f"{programs}:{os.environ.get('PATH', os.defpath)}",
-        "LD_LIBRARY_PATH": str(libraries),
+        "LD_LIBRARY_PATH": os.pathsep.join(map(str, [libraries, *([find_npu()[1]] if profile.npu else [])])),
+        "VIRTUAL_phone_python": sys.executable,
         "VIRTUAL_phone_root": str(root),
         **_settings(profile),
     }
@@ -74,6 +76,10 @@ def lay_out_sdk(folder: Path, profile: Profile) -> list[Path]:
         paths.append(SILICON / "libtensorflowlite_neuron_jni.so")
     if profile.armnn:
         paths.append(SILICON / "libarmnnDelegate.so")
+    if profile.npu:
+        litert = find_npu()[0]
+        vendor = litert / "vendors" / "intel_openvino"
+        paths += [litert / "libLiteRt.so", vendor / "compiler", *[vendor / "dispatch"] * profile.npu.dispatch]
     return paths
 
 
@@ -86,8 +92,18 @@ def write_qnn_sdk(folder: Path, build_id: str = _STAND_IN_BUILD_ID) -> Path:
     stamp = build_id.encode().ljust(64, b"\0")
     versions = ["DspV66", *(f"HtpV{version}" for version in (68, 69, 73, 75, 79, 81))]
     _with_parent(folder / "lib" / ABI / "libQnnTFLiteDelegate.so").write_bytes(delegate)
-    for name in ("Htp", "HtpPrepare", "Dsp", "Gpu", "System", *(f"{version}Stub" for version in versions)):
+    for name in (
+        "Htp",
+        "HtpPrepare",
+        "Dsp",
+        "Gpu",
+        "System",
+        "HtpNetRunExtensions",
+        *(f"{version}Stub" for version in versions),
+    ):
         (folder / "lib" / ABI / f"libQnn{name}.so").write_bytes(delegate + stamp)
+    for tool in ("qnn-net-run", "qnn-profile-viewer"):
+        shutil.copyfile(SILICON / "tools", _with_parent(folder / "bin" / ABI / tool))
     for version in versions:
         skel = folder / "lib" / f"hexagon-v{version[-2:]}" / "unsigned" / f"libQnn{version}Skel.so"
         _with_parent(skel).write_bytes(hexagon_header + stamp)

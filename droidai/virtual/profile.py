@@ -66,6 +66,10 @@ class Gpu(Accelerator, frozen=True, kw_only=True):
     opencl: bool = True
 
 
+class Npu(Table, frozen=True, kw_only=True):
+    dispatch: bool = True
+
+
 class Handset(Table, frozen=True, kw_only=True):
     state: Literal["device", "unauthorized", "offline"] = "device"
     serial: _Name | None = None
@@ -92,6 +96,7 @@ class Profile(Table, frozen=True, kw_only=True):
     neuron: Neuron | None = None
     armnn: Armnn | None = None
     gpu: Gpu | None = None
+    npu: Npu | None = None
 
     @property
     def accelerators(self) -> dict[str, Accelerator]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from droidai.device.adb import adb_program
 from droidai.records.errors import DroidaiError
 from droidai.records.files import NATIVE
+from droidai.toolchain.host_tools import package_folder
 
 ABI = f"linux-{platform.machine()}"
 SILICON = NATIVE / ABI / "silicon"
@@ -30,3 +31,11 @@ def find_programs() -> tuple[Path, Path]:
     if not adb:
         raise VirtualUnavailableError("there is no adb for this machine", "Install adb, and put it on PATH.")
     return adb, tflite
+
+
+def find_npu() -> tuple[Path, Path]:
+    """The LiteRT package, and OpenVINO's libraries, which stand for a phone's own NPU driver."""
+    litert, openvino = package_folder("ai_edge_litert"), package_folder("openvino")
+    if not (litert and openvino and (litert / "vendors" / "intel_openvino").is_dir()):
+        raise VirtualUnavailableError("[npu] needs the `virtual-npu` extra", "Install droidai with [virtual-npu].")
+    return litert, openvino / "libs"

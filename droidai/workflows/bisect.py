@@ -1,5 +1,6 @@
 """Finds the first op whose result is wrong, by running ever smaller parts of the model."""
 
+import dataclasses
 import io
 import tempfile
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
+from droidai.delegates.base import UnavailableError
 from droidai.judge.outputs import outputs_of
 from droidai.model.arrays import from_raw
 from droidai.model.compare import ROUNDING_LIMIT, compare
@@ -39,6 +41,12 @@ class _Attempt:
 
 def bisect(rig: Rig, dossier: Dossier, result: Result) -> None:
     summary = rig.payload.model.summary
+    try:
+        rig = _without_artifact(rig)
+    except UnavailableError as error:
+        problem = f"its parts have to be compiled on the phone, from a .tflite source. {error.obstacle.message}"
+        dossier.note(bisection=Bisection((), problem=problem.rstrip(".")))
+        return
     working = [op for op in summary.ops if op.subgraph == summary.entry and not op.constant]
     accelerated = {(op.subgraph, op.index) for op in result.ops if op.ran_on != CPU}
     for op in reversed(summary.ops):  # A WHILE on the CPU answers for its body. Callers come first in a model.
@@ -58,6 +66,13 @@ def bisect(rig: Rig, dossier: Dossier, result: Result) -> None:
     saved = alone if alone and alone.wrong else first
     dossier.repro = search.repro(saved)
     dossier.note(bisection=Bisection(tuple(search.cuts), (summary.entry, first.ops[-1]), len(saved.ops)))
+
+
+def _without_artifact(rig: Rig) -> Rig:
+    if not rig.launch.artifact:
+        return rig
+    source = dataclasses.replace(rig.payload, artifacts=())
+    return Rig(rig.bench, source, rig.request, source.plan(rig.request, rig.bench.site))
 
 
 class _Search:

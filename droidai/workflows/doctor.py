@@ -1,6 +1,6 @@
 """Chooses what `doctor` tries on a phone."""
 
-from droidai.delegates import armnn, neuron
+from droidai.delegates import armnn, neuron, npu
 from droidai.delegates.base import Request
 from droidai.delegates.requests import Wish
 from droidai.judge.doctor import DTYPES, model_name
@@ -9,14 +9,15 @@ from droidai.model.samples import tiny_model
 from droidai.records.levels import FIRST_API_WITH_DEVICES
 from droidai.records.phone import Phone
 from droidai.toolchain.shelf import Shelf
-from droidai.workflows.feed import Feed, prepare
+from droidai.workflows.feed import Feed
 from droidai.workflows.payload import Payload
+from droidai.workflows.sources import load_payloads
 
 
 def tiny_payloads(host: Host) -> list[Payload]:
     for dtype in DTYPES:
         (host.scratch / model_name(dtype)).write_bytes(tiny_model(dtype))
-    return [payload for dtype in DTYPES for payload in prepare(host.scratch / model_name(dtype), Feed(), host)]
+    return load_payloads([host.scratch / model_name(dtype) for dtype in DTYPES], Feed(), host)
 
 
 def accelerators_of(phone: Phone, sdk: Shelf) -> list[Wish]:
@@ -27,5 +28,7 @@ def accelerators_of(phone: Phone, sdk: Shelf) -> list[Wish]:
     for family, library in (("neuron", neuron.LIBRARY), ("armnn", armnn.LIBRARY)):
         if library in sdk.names():
             requests.append(Request(family, family))
+    if npu.is_offered(sdk):
+        requests.append(Request("npu", "npu"))
     requests.append(Request("gpu", "gpu"))
     return [Wish(request.text, (request,)) for request in requests]

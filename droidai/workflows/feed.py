@@ -30,10 +30,8 @@ class Feed:
     tolerance: Tolerance = Tolerance()
 
 
-def prepare(path: Path, feed: Feed, host: Host, name: str | None = None) -> list[Payload]:
+def prepare(model: Model, feed: Feed, host: Host) -> list[Payload]:
     """One payload for each signature."""
-    model = read_model(path)
-    model = dataclasses.replace(model, name=name or model.name)
     original = read_model(feed.original) if feed.original else None
     signatures = _chosen_signatures(model, feed)
     known = [tensor for each in signatures for tensor in summarise(model.graph, each).inputs] if feed.shapes else []

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from droidai.delegates.requests import AUTO, BACKENDS
+from droidai.delegates.requests import AUTO
 from droidai.judge.outputs import differs_from_cpu
 from droidai.records.evidence import Job
 from droidai.workflows.auto import best_trial
@@ -43,6 +43,6 @@ def _retry_in_fp32(rig: Rig, dossier: Dossier) -> None:
         dossier.note(always_fp16=True)
         return
     request = dataclasses.replace(rig.request, options={**rig.request.options, **options})
-    precise = Rig(rig.bench, rig.payload, request, BACKENDS[request.family].plan(request, rig.bench.site))
+    precise = Rig(rig.bench, rig.payload, request, rig.payload.plan(request, rig.bench.site))
     rig.bench.doing(f"trying {rig.title} in fp32")
     dossier.processes["fp32"] = precise.run(precise.on_accelerator, probe=1)

@@ -27,7 +27,8 @@ _WINDOWS = 20
 def measure(rig: Rig, dossier: Dossier, method: Method) -> None:
     bench = rig.bench
     before, waited_s = _await_readiness(bench, method.cool_down_s)
-    big = _big_cores(before) if method.big_cores else ()
+    by_runner = rig.launch.route.engine != "net_run"
+    big = _big_cores(before) if method.big_cores and by_runner else ()
     pinning = [("cpus", ",".join(map(str, big)))] if big else []
     bench.doing(f"timing {rig.title}")
     rounds, pinned = _take_turns(rig, dossier, method.processes, pinning)
@@ -36,9 +37,12 @@ def measure(rig: Rig, dossier: Dossier, method: Method) -> None:
     timing = Timing(rounds, before, check_health(bench.visit.slot.link), waited_s, pinned if method.big_cores else None)
     if rig.can_cache and dossier.processes["timed"].delegate_applied:
         timing = _with_cached_load(rig, timing)
-    bench.doing(f"profiling {rig.title}")
-    dossier.processes["profile"] = rig.run([*rig.on_accelerator, *pinning, *_PROFILE], probe=1, profile=1, outputs=0)
-    if method.sustained_s:  # Last, since it heats the phone.
+    if rig.launch.route.engine == "tflite":
+        bench.doing(f"profiling {rig.title}")
+        dossier.processes["profile"] = rig.run(
+            [*rig.on_accelerator, *pinning, *_PROFILE], probe=1, profile=1, outputs=0
+        )
+    if method.sustained_s and by_runner:  # Last, since it heats the phone.
         bench.doing(f"running {rig.title} for {method.sustained_s:g} s")
         window_ms = max(round(method.sustained_s * 1000 / _WINDOWS), 1)
         settings = [*rig.as_requested, *pinning]

@@ -1,5 +1,6 @@
 """A model with its inputs and its reference outputs, ready to be staged."""
 
+import dataclasses
 import hashlib
 import tempfile
 from collections.abc import Callable, Sequence
@@ -9,10 +10,13 @@ from pathlib import Path
 
 import msgspec
 
+from droidai.delegates.base import Launch, Request, Site, UnavailableError
+from droidai.delegates.requests import BACKENDS
 from droidai.device.staging import Bundle
 from droidai.model.read import Model
 from droidai.model.summary import input_tensors
 from droidai.records.accuracy import Reference, Tolerance
+from droidai.records.artifact import Artifact
 from droidai.records.files import HashedFile
 
 _MODEL = "model.tflite"
@@ -33,6 +37,8 @@ class Payload:
     reference: Callable[[], Reference] = Reference  # Waits for the host.
     tolerance: Tolerance = Tolerance()
     original: HashedFile | None = None
+    artifacts: Sequence[Artifact] = ()
+    runs_on_cpu: bool = True  # False if the model is itself the artifact.
 
     @cached_property
     def weights(self) -> Bundle:
@@ -52,6 +58,7 @@ class Payload:
         """Equal for two payloads only if they ask the same question."""
         summary = self.model.summary
         files = [self.model.file, *self.inputs.files.values(), *filter(None, [self.original])]
+        files += [artifact.file for artifact in self.artifacts]
         identity = [summary.signature, [tensor.shape for tensor in summary.inputs], [file.sha256 for file in files]]
         return hashlib.sha256(msgspec.json.encode(identity)).hexdigest()[:32]
 
@@ -63,7 +70,25 @@ class Payload:
         for wanted, stored in zip(summary.inputs, input_tensors(self.model.graph, summary), strict=True):
             settings.append(("shape", "" if wanted.shape == stored.shape else ",".join(map(str, wanted.shape))))
         if summary.signature is not None:
-            settings.append(("signature", summary.signature))
-            settings += [("input_name", tensor.alias) for tensor in summary.inputs]
-            settings += [("output_name", tensor.alias) for tensor in summary.outputs]
+            settings += [("signature", summary.signature), *self.names]
         return settings
+
+    @property
+    def names(self) -> list[tuple[str, str]]:
+        summary = self.model.summary
+        sides = {"input_name": summary.inputs, "output_name": summary.outputs}
+        return [(key, tensor.label) for key, tensors in sides.items() for tensor in tensors]
+
+    @property
+    def is_resized(self) -> bool:
+        return any(name == "shape" and value for name, value in self.settings)
+
+    def plan(self, request: Request, site: Site) -> Launch:
+        launch = BACKENDS[request.family].plan(dataclasses.replace(request, artifacts=self.artifacts), site)
+        if not (self.runs_on_cpu or launch.artifact):
+            message = f"{self.model.name} is compiled for an NPU, and {request.text} cannot run it."
+            raise UnavailableError(message, "Drop --delegate, or give the model that it was made from.")
+        if launch.route.engine == "litert" and self.is_resized:
+            message = "LiteRT's NPU path takes the shapes that are in the model's file, and no others."
+            raise UnavailableError(message, "Export the model with these shapes.", "dynamic_shape")
+        return launch

@@ -1,10 +1,12 @@
 """One payload with one delegate on one phone, and how to start its processes."""
 
 import hashlib
+from collections.abc import Sequence
 
 from droidai.delegates.base import Launch, Request, Settings, UnavailableError, cache_settings
 from droidai.delegates.requests import BACKENDS
 from droidai.device.session import CACHE_FOLDER, Invocation
+from droidai.device.staging import Bundle
 from droidai.records.evidence import Process
 from droidai.toolchain.elf import Library
 from droidai.workflows.bench import Bench
@@ -17,21 +19,30 @@ class Rig:
     def __init__(self, bench: Bench, payload: Payload, request: Request, launch: Launch) -> None:
         self.bench, self.payload, self.request, self.launch = bench, payload, request, launch
         self.title = f"{payload.title} on {launch.route.delegate}"
-        runtime = self._runtime()
-        core, vendor, dsp = (bench.bundler.bundle(each) for each in (runtime, launch.libraries, launch.dsp_libraries))
-        self._bundles = [core, vendor, dsp, payload.weights, payload.inputs]
-        self._stage()
+        tflite = self._tflite() if payload.runs_on_cpu else []
+        self._check_alignment([*tflite, *launch.runtime, *launch.libraries])
+        core, litert, self.vendor, dsp = map(
+            bench.bundler.bundle, (tflite, launch.runtime, launch.libraries, launch.dsp_libraries)
+        )
+        self.compiled = Bundle({"compiled": launch.artifact.file} if launch.artifact else {})
+        source = [payload.weights] * payload.runs_on_cpu
+        self._bundles = [core, litert, self.vendor, dsp, self.compiled, *source, payload.inputs]
+        self.stage()
 
-        self.runtime_sha256 = core.files[runtime[0].name].sha256
-        self.library_hashes = {name: file.sha256 for bundle in (vendor, dsp) for name, file in bundle.files.items()}
-        self._folders = [bundle.folder for bundle in (vendor, core) if bundle.files]
-        self._dsp_folder = dsp.folder if dsp.files else None
-        self.on_cpu = [("runtime", core.path(runtime[0].name)), *payload.settings, *request.settings("threads")]
-        self.on_accelerator = [*self.on_cpu, ("delegate", launch.kind), *launch.settings]
-        self.on_accelerator += [("library", vendor.path(library.name)) for library in launch.libraries[:1]]
+        runtime = litert if launch.runtime else core
+        self.runtime_sha256 = next((file.sha256 for file in runtime.files.values()), None)
+        self.library_hashes = {name: file.sha256 for each in (self.vendor, dsp) for name, file in each.files.items()}
+        self.library_folders = [bundle.folder for bundle in (self.vendor, runtime) if bundle.files]
+        self.dsp_folder = dsp.folder if dsp.files else None
+        self.on_cpu: Settings = ()
+        if tflite:
+            self.on_cpu = [("runtime", core.path(tflite[0].name)), *payload.settings, *request.settings("threads")]
+        self.on_accelerator = self._settings(litert)
 
     @property
     def can_cache(self) -> bool:
+        if self.launch.route.engine != "tflite":
+            return self.launch.artifact is None
         return self.launch.kind != "cpu" and "cache" in BACKENDS[self.request.family].options
 
     @property
@@ -46,26 +57,41 @@ class Rig:
         return [*self.on_accelerator, *cache_settings(self.launch, folder, token)]
 
     def run(self, settings: Settings, verbose: bool = False, extra_s: float = 0, **more: object) -> Process:
-        self._stage()  # Another rig may have needed the room.
+        self.stage()  # Another rig may have needed the room.
         settings = [*settings, *((name, str(value)) for name, value in more.items())]
-        invocation = Invocation("run", settings, self._folders, self._dsp_folder, verbose and self.launch.verbose_nnapi)
+        verbose = verbose and self.launch.verbose_nnapi
+        invocation = Invocation("run", settings, self.library_folders, self.dsp_folder, verbose)
         return self.bench.session.run(invocation, self.bench.timeout_s + extra_s)
 
-    def _stage(self) -> None:
+    def stage(self) -> None:
         self.bench.visit.pushed_bytes += self.bench.session.stage(self._bundles)
 
-    def _runtime(self) -> list[Library]:
+    def _settings(self, litert: Bundle) -> Settings:
+        launch, payload = self.launch, self.payload
+        chosen = [("delegate", launch.kind), *launch.settings]
+        if not launch.runtime:
+            return [*self.on_cpu, *chosen, *(("library", self.vendor.path(each.name)) for each in launch.libraries[:1])]
+        files = {"runtime": litert.path(launch.runtime[0].name), "vendor_dir": self.vendor.folder}
+        files |= {"model": self.compiled.path("compiled")} if launch.artifact else {}
+        feeding = [
+            (name, value) for name, value in payload.settings if name not in (*files, "input_name", "output_name")
+        ]
+        return [*files.items(), *feeding, *payload.names, *chosen]
+
+    def _tflite(self) -> list[Library]:
         site = self.bench.site
-        runtime = site.runtime.core(site.abi)
-        if not runtime:
+        if not (runtime := site.runtime.core(site.abi)):
             message = f"The --runtime files hold no TFLite library for {site.abi}."
             raise UnavailableError(message, "Give --runtime the whole AAR.", "library_missing")
-        for library in (*runtime, *self.launch.libraries):
-            if library.page_alignment < site.phone.page_size:
+        return runtime
+
+    def _check_alignment(self, libraries: Sequence[Library]) -> None:
+        page_size = self.bench.site.phone.page_size
+        for library in libraries:
+            if library.page_alignment < page_size:
                 raise UnavailableError(
                     f"{library.name} is aligned to {library.page_alignment // 1024} KB, "
-                    f"and this phone has {site.phone.page_size // 1024} KB pages.",
+                    f"and this phone has {page_size // 1024} KB pages.",
                     "Use a release of it that is built for 16 KB pages.",
                     "sdk_version_mismatch",
                 )
-        return runtime

@@ -54,7 +54,7 @@ def collect(order: Order, setup: Setup, open_rack: AbstractContextManager[Rack],
             check_unused(setup.out)
         workshop.host.start()
 
-        rack = workshop.open(open_rack)
+        rack = workshop.open(open_rack, any(payload.runs_on_cpu for payload in payloads))
         visits = workshop.look_at_all(rack.select(setup.serials))
         if order.wishes_need_listing:
             rack.in_parallel(workshop.arrival.list_nnapi, visits)

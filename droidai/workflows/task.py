@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from droidai.delegates.requests import Wish
+from droidai.delegates.requests import AUTO, Wish
 from droidai.records.evidence import PlannedJob
 from droidai.records.gate import Terms
 from droidai.workflows.payload import Payload
@@ -48,4 +48,5 @@ class Task:
 
 
 def needs_listing(tasks: Iterable[Task]) -> bool:
-    return any(request.family in ("nnapi", "neuron") for task in tasks for request in task.wish.requests)
+    asking = (task for task in tasks if not (task.payload.artifacts and task.wish.text == AUTO))
+    return any(request.family in ("nnapi", "neuron") for task in asking for request in task.wish.requests)

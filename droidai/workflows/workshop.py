@@ -36,12 +36,13 @@ class Workshop:
     def __init__(self, setup: Setup, cleanup: ExitStack, progress: Progress) -> None:
         self._setup, self._cleanup, self.progress = setup, cleanup, progress
         scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="droidai-")))
-        self.host = Host(scratch, max(setup.timeout_s, _LEAST_HOST_TIMEOUT_S))
+        self.host = Host(scratch, max(setup.timeout_s, _LEAST_HOST_TIMEOUT_S), setup.sdk)
         cleanup.callback(self.host.close)
         self._sdk, self._runtime = Shelf(setup.sdk, "--sdk"), Runtime(setup.runtime, progress)
         self._bundler = LibraryBundler()
 
     def open(self, open_rack: AbstractContextManager[Rack], fetch_runtime: bool = True) -> Rack:
+        """TFLite is needed only for models that can run on the CPU."""
         self._fetch_runtime = fetch_runtime
         rack = self.rack = self._cleanup.enter_context(open_rack)
         self.host.is_cancelled = lambda: rack.server.cancelled

@@ -99,11 +99,24 @@ static int print_prepared(const char *tool, const char *topic) {
     return 0;
 }
 
+// Qualcomm's programs, whose stand-in needs the simulator.
+static int run_in_python(int argc, char **argv) {
+    const char *leading[] = {setting("phone", "python"), "-P", "-m", "droidai.virtual.net_run"};
+    const char **arguments = calloc((size_t)argc + 1 + sizeof leading / sizeof *leading, sizeof *arguments);
+    memcpy(arguments, leading, sizeof leading);
+    memcpy(arguments + sizeof leading / sizeof *leading, argv, (size_t)argc * sizeof *argv);
+    // The phone's own path leads to stand-ins that have the names of the simulator's libraries.
+    setenv("VIRTUAL_phone_libraries", getenv("LD_LIBRARY_PATH"), 1);
+    unsetenv("LD_LIBRARY_PATH");
+    return execv(arguments[0], (char *const *)arguments);
+}
+
 int main(int argc, char **argv) {
     const char *tool = basename(argv[0]);
     if (strcmp(tool, "getprop") == 0) return getprop(argc, argv);
     if (strcmp(tool, "setprop") == 0) return setprop(argc, argv);
     if (strcmp(tool, "log") == 0) return write_log(argc, argv);
     if (strcmp(tool, "logcat") == 0) return follow_log(argc, argv);
+    if (strncmp(tool, "qnn-", 4) == 0) return run_in_python(argc, argv);
     return print_prepared(tool, argv[1]);
 }

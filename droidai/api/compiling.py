@@ -1,0 +1,133 @@
+"""The public function that compiles a model ahead of time."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from droidai.api.arguments import Several, Text, as_path, as_paths, as_texts, checked_share, checked_timeout
+from droidai.api.feeding import Shapes, checked_shapes, checked_tolerance
+from droidai.api.progress import PROGRESS
+from droidai.records.artifact import QUALCOMM, Compilation, compile_exit_code
+from droidai.records.errors import DroidaiError, UsageError, suggest
+from droidai.records.files import printable
+from droidai.records.results import DEFAULT_MIN_ACCELERATED, Finding, ModelInfo
+from droidai.toolchain.chips import CHIPS, plain_soc
+from droidai.workflows.compile import compile_for
+from droidai.workflows.compile_order import CompileOrder
+
+DEFAULT_OUT = "droidai-compiled"
+DEFAULT_COMPILE_TIMEOUT_S = 3600.0
+PRECISIONS, QUANTISATIONS = ("fp16", "bf16"), ("int8", "int16")
+_ALLOWED: dict[str, Sequence[object]] = {
+    "precision": PRECISIONS,
+    "quantize": QUANTISATIONS,
+    "optimization": (1, 2, 3),
+    "vtcm_mb": range(1, 17),
+}
+_FIRST_WITH_BF16 = 81
+
+
+@dataclass(frozen=True)
+class Compiled:
+    results: tuple[Compilation, ...]
+    exit_code: int
+
+
+def compile(  # noqa: A001
+    model: Text,
+    *,
+    socs: str | Sequence[str] = (),
+    precision: str | None = None,
+    vtcm_mb: int | None = None,
+    optimization: int | None = None,
+    quantize: str | None = None,
+    calibration: Several = (),
+    shapes: Shapes | None = None,
+    tolerance: Mapping[str, float] | None = None,
+    sdk: Several = (),
+    devices: str | Sequence[str] = (),
+    virtual: Several = (),
+    adb: Several = (),
+    connect: Several = (),
+    out: Text | None = None,
+    timeout: float = DEFAULT_COMPILE_TIMEOUT_S,
+    min_accelerated: float = DEFAULT_MIN_ACCELERATED,
+) -> Compiled:
+    """Compile a .tflite or .onnx model for each SoC, or else for those of the attached phones."""
+    given = {"precision": precision, "vtcm_mb": vtcm_mb, "optimization": optimization, "quantize": quantize}
+    order = CompileOrder(
+        model=as_path(model),
+        options=_checked_options(given),
+        calibration=[file for path in as_paths(calibration) for file in (_files_in(path) if path.is_dir() else [path])],
+        shapes=checked_shapes(shapes),
+        tolerance=checked_tolerance(tolerance),
+        sdk=as_paths(sdk),
+        out=as_path(out or DEFAULT_OUT),
+        timeout_s=checked_timeout(timeout),
+    )
+    _check_together(order)
+    share = checked_share(min_accelerated)
+    named = [plain_soc(name) for entry in as_texts(socs) for name in entry.split(",") if name.strip()]
+    for soc in named:
+        if reason := _why_not(order, soc):
+            fix = suggest(soc, CHIPS).replace("Check its spelling.", "docs/npu.md lists the SoCs.")
+            raise UsageError("unsupported_soc", reason, "Compile for it apart." if soc in CHIPS else fix)
+    results = [
+        _skipped(order, soc, reason) if (reason := _why_not(order, soc)) else _compile(order, soc)
+        for soc in dict.fromkeys(named or _attached_socs(devices, virtual, adb, connect))
+    ]
+    return Compiled(tuple(results), compile_exit_code(results, share))
+
+
+def _compile(order: CompileOrder, soc: str) -> Compilation:
+    return compile_for(order, CHIPS[soc], PROGRESS.get())
+
+
+def _skipped(order: CompileOrder, soc: str, reason: str) -> Compilation:
+    result = Compilation(model=ModelInfo(printable(order.model.name), ""), soc=soc, verdict="skipped")
+    return replace(result, findings=(Finding(None, reason),))
+
+
+def _why_not(order: CompileOrder, soc: str) -> str | None:
+    if not (chip := CHIPS.get(soc)):
+        return f"droidai knows no NPU compiler for the SoC {soc}."
+    if chip.maker != QUALCOMM and (order.is_onnx or order.options):
+        return f"ONNX models, --vtcm-mb and --optimization are for Qualcomm's SoCs, and {soc} is {chip.maker}'s."
+    if order.options.get("precision") == "bf16" and (chip.hexagon or 0) < _FIRST_WITH_BF16:
+        return f"bf16 needs Hexagon v{_FIRST_WITH_BF16}, and {soc} has v{chip.hexagon}."
+    return None
+
+
+def _attached_socs(devices: str | Sequence[str], virtual: Several, adb: Several, connect: Several) -> list[str]:
+    from droidai.api import running
+
+    try:
+        phones = running.devices(devices=devices, virtual=virtual, adb=adb, connect=connect)
+    except DroidaiError as error:
+        raise type(error)(error.code, error.message, f"Name the SoCs with --soc. {error.fix}") from None
+    return [plain_soc(phone.soc or f"of {phone.serial}") for phone in phones]
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
+
+
+def _checked_options(given: Mapping[str, object]) -> dict[str, str]:
+    for name, value in given.items():
+        if value is not None and value not in (allowed := _ALLOWED[name]):
+            choices = (
+                f"{allowed[0]} to {allowed[-1]}" if isinstance(allowed[0], int) else " or ".join(map(str, allowed))
+            )
+            raise UsageError("bad_option", f"--{name.replace('_', '-')} cannot be {value!r}.", f"Give {choices}.")
+    return {name: str(value) for name, value in given.items() if value is not None and value != "fp16"}
+
+
+def _check_together(order: CompileOrder) -> None:
+    if not order.is_onnx and (order.shapes or order.options.keys() & {"quantize", "precision"}):
+        message = "--quantize, --shape and bf16 are for ONNX models. LiteRT's plugins take a model as it is."
+        raise UsageError("bad_option", message, "Quantise or reshape the .tflite file when you export it.")
+    if ("quantize" in order.options) != bool(order.calibration):
+        message = "--quantize and --calibration go together."
+        raise UsageError("bad_option", message, "Give both: the type, and files or a folder of real inputs.")

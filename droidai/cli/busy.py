@@ -1,0 +1,18 @@
+"""Shows progress, and lets any request to stop act like Ctrl-C."""
+
+import contextlib
+import signal
+from collections.abc import Iterator
+
+from droidai.api.progress import PROGRESS
+from droidai.render.progress import showing_progress
+
+
+@contextlib.contextmanager
+def busy() -> Iterator[None]:
+    for name in ("SIGTERM", "SIGHUP"):  # CI cancelling a job, and a terminal closing.
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+    with showing_progress() as progress:
+        PROGRESS.set(progress)
+        yield

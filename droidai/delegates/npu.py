@@ -1,0 +1,101 @@
+"""LiteRT's own path to an NPU: a vendor's dispatch library, and for a model that is not compiled yet its plugin."""
+
+from droidai.delegates import fit, qnn
+from droidai.delegates.base import Backend, Launch, Request, Site, UnavailableError, missing_from_sdk
+from droidai.delegates.options import matching
+from droidai.records.artifact import GOOGLE, MEDIATEK, QUALCOMM, Artifact
+from droidai.records.evidence import Route
+from droidai.toolchain.elf import Library
+from droidai.toolchain.shelf import Shelf
+
+_RUNTIME, _DISPATCH, _PLUGIN = "libLiteRt.so", "libLiteRtDispatch_", "libLiteRtCompilerPlugin_"
+# By maker: how its libraries' names end, without case or underscores, and the name of its options.
+_SPELLINGS = {
+    QUALCOMM: ("qualcomm", "qualcomm"),
+    MEDIATEK: ("mediatek", "mediatek"),
+    GOOGLE: ("googletensor", "google_tensor"),
+    "IntelOpenVINO": ("intelopenvino", "intel_openvino"),
+}
+_SUPPLY = "Give --sdk libLiteRt.so and its NPU libraries for this SoC, all of one LiteRT release from 2.1.4 on."
+_OPTIONS = {
+    "htp_performance_mode": qnn.PERFORMANCE_MODE,
+    "vendor_toml": matching(r"[^=;]+=[^;]+(?:;[^=;]+=[^;]+)*", "KEY=VALUE pairs, separated by semicolons"),
+}
+
+
+def is_offered(sdk: Shelf) -> bool:
+    return any(name.startswith(_DISPATCH) for name in sdk.names())
+
+
+def plan(request: Request, site: Site) -> Launch:
+    artifact = fit.choose(request.artifacts, site) if request.artifacts else None
+    if artifact and artifact.target.kind == "qnn_context":
+        return qnn.plan_context(request, site, artifact)
+    maker = artifact.target.maker if artifact else _maker(site)
+    ending, options_name = _SPELLINGS.get(maker, (maker.lower(), maker.lower()))
+    runtime = site.sdk.find(_RUNTIME, site.abi) or site.runtime.given(_RUNTIME, site.abi)
+    own = {
+        prefix: _vendor_library(site, prefix, ending) for prefix in ([_DISPATCH] if artifact else [_DISPATCH, _PLUGIN])
+    }
+    missing = [_RUNTIME] * (runtime is None) + [f"{prefix}{maker}.so" for prefix, found in own.items() if not found]
+    if missing or not runtime:
+        raise missing_from_sdk(site, missing, _SUPPLY)
+    if not runtime.exports("LiteRtCreateCompiledModel"):
+        raise UnavailableError(f"{_RUNTIME} has no CompiledModel API.", _SUPPLY, "sdk_version_mismatch")
+
+    sdk_libraries, dsp_libraries = _sdk_files(maker, site, artifact)
+    needed = [each for library in own.values() if library for each in site.sdk.with_dependencies(library)]
+    lines = [f"{name} = {value}" for name, value in request.settings("htp_performance_mode") if maker == QUALCOMM]
+    lines += request.options["vendor_toml"].split(";") if "vendor_toml" in request.options else []
+    how = f"compiled ahead of time in {artifact.name}" if artifact else "compiled on the phone"
+    return Launch(
+        Route(
+            "npu", f"LiteRT's {maker} NPU, {how}", "npu", engine="litert", artifact=artifact.name if artifact else None
+        ),
+        "litert",
+        [("vendor_id", options_name), ("vendor_toml", "\n".join(lines))] if lines else [],
+        list({each.name: each for each in (*needed, *sdk_libraries) if each.name != _RUNTIME}.values()),
+        dsp_libraries,
+        to_fp32={} if maker == QUALCOMM else None,
+        runtime=site.sdk.with_dependencies(runtime),
+        artifact=artifact,
+    )
+
+
+def _maker(site: Site) -> str:
+    if maker := fit.MAKER_OF.get(site.phone.soc_vendor):
+        return maker
+    known = {_SPELLINGS[each][0] for each in fit.MAKER_OF.values()}
+    others = [ending for name in site.sdk.names() if (ending := _ending(name, _DISPATCH)) and ending not in known]
+    if len(others) != 1:
+        message = f"No --sdk holds a LiteRT dispatch library that is known to be for {site.phone.soc or 'this SoC'}."
+        raise UnavailableError(
+            message, _SUPPLY, "library_missing", skipped=not others and site.phone.soc_vendor is not None
+        )
+    return next((maker for maker, (ending, _) in _SPELLINGS.items() if ending == others[0]), others[0].capitalize())
+
+
+def _ending(name: str, prefix: str) -> str | None:
+    return name.removeprefix(prefix).removesuffix(".so").replace("_", "").lower() if name.startswith(prefix) else None
+
+
+def _vendor_library(site: Site, prefix: str, ending: str) -> Library | None:
+    """Only one maker's may be staged: LiteRT takes the first that it finds."""
+    builds = (site.sdk.find(name, site.abi) for name in site.sdk.names() if _ending(name, prefix) == ending)
+    return next(filter(None, builds), None)
+
+
+def _sdk_files(maker: str, site: Site, artifact: Artifact | None) -> tuple[list[Library], list[Library]]:
+    """MediaTek's and Google's are on the phone already."""
+    if maker == QUALCOMM:
+        libraries, dsp_libraries = qnn.backend_files("htp", site, compiles=artifact is None)
+        if artifact:
+            fit.check_release(artifact, libraries)
+        return libraries, dsp_libraries
+    if maker in fit.MAKER_OF.values():
+        return [], []
+    unknown = (name for name in site.sdk.names() if not name.startswith(("libLiteRt", "libQnn", "qnn-")))
+    return [library for name in unknown if (library := site.sdk.find(name, site.abi))], []
+
+
+BACKEND = Backend(_OPTIONS, plan)

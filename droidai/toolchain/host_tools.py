@@ -1,0 +1,51 @@
+"""Finds the vendors' tools for this computer: in the user's SDK, or else in droidai's optional extra."""
+
+import importlib.util
+import platform
+from collections.abc import Sequence
+from pathlib import Path
+
+from droidai.records.errors import DroidaiError, UsageError
+
+INSTALL_EXTRA = "Install droidai with [qualcomm], on x86-64 Linux, or give --sdk the folder of the QAIRT SDK."
+# The first is QAIRT's layout, and the second NeuroPilot's.
+_HOST_FOLDERS = ("lib/x86_64-linux-clang", "host/lib", ".")
+
+
+def package_folder(name: str) -> Path | None:
+    found = importlib.util.find_spec(name)
+    return Path(found.origin).parent if found and found.origin else None
+
+
+def host_libraries(name: str, sdk: Sequence[Path], prefer: str = "") -> list[Path]:
+    """Each copy in the user's SDKs. With `prefer`, those that have it in their path come first."""
+    found: list[Path] = []
+    for root in sdk:
+        if not root.exists():
+            raise UsageError("bad_library", f"{root} does not exist.", "Give --sdk the folder of the vendor's SDK.")
+        candidates = (
+            path
+            for folder in _HOST_FOLDERS
+            for depth in ("", "*/")
+            for path in sorted(root.glob(f"{depth}{folder}/{name}"))
+        )
+        found += (path.absolute() for path in candidates if _is_for_this_computer(path))
+    return sorted(dict.fromkeys(found), key=lambda path: prefer not in str(path))
+
+
+def bundled_qnn(name: str) -> list[Path]:
+    folder = package_folder("onnxruntime_qnn")
+    return [folder / name] if folder and (folder / name).is_file() else []
+
+
+def require_onnx() -> None:
+    if missing := [name for name in ("onnx", "onnxruntime", "onnxruntime_qnn") if not package_folder(name)]:
+        message = f"ONNX models need {', '.join(missing)}, which is not installed."
+        raise DroidaiError("library_missing", message, "Install droidai with [qualcomm], on x86-64 Linux.")
+
+
+def _is_for_this_computer(path: Path) -> bool:
+    from droidai.toolchain.elf import read_library
+
+    library = read_library(path)
+    return library is not None and library.abi == f"linux-{platform.machine()}"

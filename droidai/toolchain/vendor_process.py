@@ -1,0 +1,49 @@
+"""Runs a vendor's tool, which may crash, hang or flood its output, in a process of its own."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+_KEPT_BYTES = 32 << 20
+
+
+@dataclass(frozen=True)
+class Outcome:
+    exit_code: int | None  # None: it ran out of time.
+    log: str
+
+
+def run_tool(command: Sequence[str], folder: Path, timeout_s: float, libraries: Sequence[Path] = ()) -> Outcome:
+    environment = dict(os.environ)
+    if libraries:
+        inherited = filter(None, [environment.get("LD_LIBRARY_PATH")])
+        environment["LD_LIBRARY_PATH"] = os.pathsep.join([*map(str, libraries), *inherited])
+    with tempfile.TemporaryFile() as log:
+        try:
+            code = subprocess.run(
+                command,
+                cwd=folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                timeout=timeout_s,
+                check=False,
+            ).returncode
+        except subprocess.TimeoutExpired:
+            code = None
+        size = log.seek(0, os.SEEK_END)
+        log.seek(0)
+        # Refusals come first, and the reason for a failure last.
+        text = log.read(_KEPT_BYTES // 2)
+        log.seek(max(size - _KEPT_BYTES // 2, len(text)))
+        return Outcome(code, (text + log.read()).decode(errors="replace"))
+
+
+def python_command(module: str, *arguments: object) -> list[str]:
+    """-P: a file in the working folder must not be taken for a module."""
+    return [sys.executable, "-P", "-m", module, *map(str, arguments)]
