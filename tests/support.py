@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import droidai
 from droidai.model.host import Host
 from droidai.workflows.feed import Feed
 from droidai.workflows.sources import load_payloads
@@ -71,6 +72,16 @@ def processes_mentioning(text):
 def phone_root(rack, name):
     serial = next(serial for serial, each in rack.names.items() if each == name)
     return Path(serial.removeprefix("localfilesystem:")).parent
+
+
+def judged_after_edit(folder, file, change):
+    """The first job, had one of its processes printed otherwise. Its stored sizes would give the edit away."""
+    job, (role, _) = folder / "jobs/0001", file.split("/")
+    (job / file).write_text(change((job / file).read_text()))
+    stored = json.loads((job / "job.json").read_text())
+    stored["processes"][role]["text_bytes"] = []
+    (job / "job.json").write_text(json.dumps(stored))
+    return droidai.report(folder).results[0]
 
 
 def reasons(result):

@@ -29,7 +29,7 @@ def throttling(timing: Timing) -> str | None:
     return None
 
 
-def condition_findings(timing: Timing) -> Iterator[Finding]:
+def condition_findings(timing: Timing, can_pin: bool) -> Iterator[Finding]:
     waited = f", after a wait of {timing.waited_s:g} s" if timing.waited_s else ""
     if sign := throttling(timing):
         advice = "Cool the phone, or give it longer with --cool-down."
@@ -39,7 +39,8 @@ def condition_findings(timing: Timing) -> Iterator[Finding]:
     if timing.after_sustained and (heat := _heat(timing.after_sustained)):
         yield Finding(None, f"After the sustained run {heat}.")
     if timing.cpus == ():
-        yield Finding(None, "Not pinned: the phone shows no faster cores, or does not let the shell use them.")
+        no_cores = "the phone shows no faster cores, or does not let the shell use them"
+        yield Finding(None, f"Not pinned: {no_cores if can_pin else 'qnn-net-run has no way to be'}.")
     if timing.cache_failed:
         yield Finding(None, "With a compile cache the delegate did not load, so there is no cached load time.")
 

@@ -69,7 +69,7 @@ def check_outputs(case: Case) -> OutputCheck:
 def output_findings(case: Case, output: OutputCheck) -> Iterator[Finding]:
     if case.reference and case.reference.problem and case.timed.outputs:
         sequel = "the phone's CPU is the reference" if output.tensors else "the output is unchecked"
-        yield Finding(None, f"This computer could not run the model ({case.reference.problem}), so {sequel}.")
+        yield Finding(None, f"This computer has no output to compare with ({case.reference.problem}), so {sequel}.")
     if differs_from_cpu(output):
         yield from _explain_wrong(case, output)
     elif problems := _problems(output.tensors):

@@ -122,7 +122,11 @@ def _judge_run(result: Result, case: Case) -> Result:
         result = replace(result, delegated_nodes=None, total_nodes=None, accelerated_share=share)
     elif case.route.accelerator:
         result = replace(result, fixes=rank_fixes(case, result))
-    on_timing = condition_findings(case.job.record.timing) if case.job.record.timing else ()
+    on_timing = (
+        condition_findings(case.job.record.timing, can_pin=case.route.engine != "net_run")
+        if case.job.record.timing
+        else ()
+    )
     return _conclude(result, _verdict(case, placement), [*findings, *on_output, *unsteady, *on_timing])
 
 

@@ -1,4 +1,4 @@
-"""The answer of `inspect`. Its fields are the JSON contract: docs/inspect.md."""
+"""The answer of `inspect`. Its fields are the JSON contract: docs/ops.md."""
 
 from msgspec import Struct
 

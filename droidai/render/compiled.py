@@ -21,7 +21,8 @@ def show_compiled(screen: Screen, results: Sequence[Compilation]) -> None:
             for check in result.output.tensors:
                 if check.relative_error is not None:
                     screen.line(
-                        f"On the simulator, {check.name!r} is {check.relative_error:.2%} from the float model's.", 2
+                        f"On the simulator, {check.name!r} is up to {check.relative_error:.2%} from the float model's.",
+                        2,
                     )
             show_advice(screen, result.findings)
             if result.log:

@@ -30,7 +30,7 @@ class OnnxAnswer(Struct, frozen=True):
 class OnnxReply:
     answer: OnnxAnswer
     outcome: Outcome
-    arrays: Mapping[str, list[Array]]  # Outputs by who computed them, in the model's order.
+    runs: Mapping[str, list[list[Array]]]  # By who computed them: the outputs for each of a few samples.
 
 
 def ask_onnx(
@@ -47,8 +47,10 @@ def ask_onnx(
         if outcome.exit_code != 0:
             ending = f"gave no answer in {timeout_s:g} s" if outcome.exit_code is None else "crashed"
             return OnnxReply(OnnxAnswer(f"ONNX Runtime {ending}"), outcome, {})
-        arrays = {}
-        for file in exchange.glob("outputs-*.npz"):
+        runs: dict[str, list[list[Array]]] = {}
+        for file in sorted(exchange.glob("outputs-*.npz")):
             with np.load(file) as archive:
-                arrays[file.stem.removeprefix("outputs-")] = [archive[f"arr_{at}"] for at in range(len(archive))]
-        return OnnxReply(msgspec.json.decode((exchange / "answer.json").read_bytes(), type=OnnxAnswer), outcome, arrays)
+                runs.setdefault(file.stem.split("-")[1], []).append(
+                    [archive[f"arr_{at}"] for at in range(len(archive))]
+                )
+        return OnnxReply(msgspec.json.decode((exchange / "answer.json").read_bytes(), type=OnnxAnswer), outcome, runs)

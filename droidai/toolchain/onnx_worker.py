@@ -1,6 +1,8 @@
 """The process that holds ONNX Runtime and Qualcomm's compiler. Arguments: an action, a model and a shared folder."""
 
+import itertools
 import json
+import math
 import re
 import sys
 from collections.abc import Iterator
@@ -13,6 +15,7 @@ import onnxruntime
 
 _PROVIDER = "QNNExecutionProvider"
 _RENAMED = re.compile(r"(_token_\d+)+$")  # By the change of layout that QNN needs.
+_MOST_RUNS = 4  # The simulator is slow.
 _RANKING_OPS = ("ArgMax", "ArgMin", "TopK", "NonMaxSuppression", "NonZero")
 
 
@@ -27,9 +30,10 @@ class _Order:
                 yield {value.name: sample[f"arr_{at}"] for at, value in enumerate(_inputs(model))}
 
     def run(self, name: str, session: Any, model: Any) -> None:
-        """On the first sample."""
-        results = session.run([value.name for value in model.graph.output], next(self.feeds(model)))
-        np.savez(self.exchange / f"outputs-{name}.npz", *results)
+        stride = math.ceil(self.settings["samples"] / _MOST_RUNS)
+        for number, feed in enumerate(itertools.islice(self.feeds(model), 0, None, stride)):
+            results = session.run([value.name for value in model.graph.output], feed)
+            np.savez(self.exchange / f"outputs-{name}-{number}.npz", *results)
 
 
 def describe(order: _Order) -> dict[str, Any]:

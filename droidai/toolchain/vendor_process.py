@@ -1,14 +1,18 @@
 """Runs a vendor's tool, which may crash, hang or flood its output, in a process of its own."""
 
+import ctypes
 import os
+import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 _KEPT_BYTES = 32 << 20
+_PR_SET_PDEATHSIG = 1
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ def run_tool(command: Sequence[str], folder: Path, timeout_s: float, libraries: 
                 stderr=log,
                 timeout=timeout_s,
                 check=False,
+                preexec_fn=_dying_with_us(),
             ).returncode
         except subprocess.TimeoutExpired:
             code = None
@@ -47,3 +52,8 @@ def run_tool(command: Sequence[str], folder: Path, timeout_s: float, libraries: 
 def python_command(module: str, *arguments: object) -> list[str]:
     """-P: a file in the working folder must not be taken for a module."""
     return [sys.executable, "-P", "-m", module, *map(str, arguments)]
+
+
+def _dying_with_us() -> Callable[[], object] | None:
+    """Or a killed droidai would leave a compiler behind, with no time limit."""
+    return partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, int(signal.SIGKILL)) if sys.platform == "linux" else None

@@ -12,8 +12,8 @@ from droidai.workflows.trial import Trial, run_trial
 
 
 def best_trial(bench: Bench, task: Task) -> Trial:
-    if artifacts := task.payload.artifacts:  # There is one way to run those.
-        family = "qnn" if artifacts[0].target.kind == "qnn_context" else "npu"
+    if task.payload.artifacts:  # There is one way to run those.
+        family = "qnn" if task.payload.is_context_binary else "npu"
         return run_trial(bench, task, next(each for each in task.wish.requests if each.family == family))
     outcomes: dict[str, str] = {}
     tried: dict[str, tuple[Trial, Result]] = {}

@@ -16,7 +16,7 @@ from droidai.records.artifact import Compilation
 from droidai.records.errors import UsageError
 from droidai.records.files import HashedFile
 from droidai.records.model import TensorInfo
-from droidai.records.results import Finding, OutputCheck, Partition
+from droidai.records.results import Finding, OutputCheck, Partition, TensorCheck
 from droidai.toolchain.artifacts import target_of
 from droidai.toolchain.chips import Chip
 from droidai.toolchain.onnx_tools import OnnxAnswer, OnnxReply, ask_onnx
@@ -101,8 +101,14 @@ def _judged(result: Compilation, chip: Chip, reply: OnnxReply) -> Compilation:
 def _with_accuracy(
     result: Compilation, order: CompileOrder, outputs: Sequence[TensorInfo], reply: OnnxReply
 ) -> Compilation:
-    found, expected = (values_of(outputs, reply.arrays[name]) for name in ("simulator", "cpu"))
-    checks = tuple(compare(*pair, order.tolerance, QUANTISATION_LIMIT) for pair in zip(found, expected, strict=True))
+    by_sample = (
+        [
+            compare(*pair, order.tolerance, QUANTISATION_LIMIT)
+            for pair in zip(values_of(outputs, found), values_of(outputs, expected), strict=True)
+        ]
+        for found, expected in zip(reply.runs["simulator"], reply.runs["cpu"], strict=True)
+    )
+    checks = tuple(max(of_one_output, key=_badness) for of_one_output in zip(*by_sample, strict=True))
     output = OutputCheck(overall_status(checks), checks, "host")
     problems = "; ".join(f"{check.name!r} {check.problem}" for check in checks if check.status == "wrong")
     advice = "Calibrate on more real data, try --quantize int16, or set your own limit with --tolerance."
@@ -110,6 +116,10 @@ def _with_accuracy(
         [Finding(None, f"On the simulator it is too far from the float model: {problems}.", advice)] if problems else []
     )
     return replace(result, output=output, findings=(*result.findings, *wrong))
+
+
+def _badness(check: TensorCheck) -> tuple[bool, bool, float]:
+    return check.status == "wrong", check.status == "unchecked", check.relative_error or 0
 
 
 def values_of(tensors: Sequence[TensorInfo], arrays: Sequence[Array]) -> list[Values]:

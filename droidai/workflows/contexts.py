@@ -24,7 +24,7 @@ from droidai.workflows.feed import Feed
 from droidai.workflows.payload import Payload, write_inputs
 
 _NO_GRAPH = Graph((), (), None, ())
-_NO_SOURCE = "it is compiled, and no ONNX model of this graph is at hand; give one as --reference"
+_NO_SOURCE = "no ONNX model of this graph is at hand; give one as --reference"
 
 
 def context_payloads(
@@ -95,7 +95,7 @@ def _reference(
         if reply.answer.problem:
             message = f"This computer cannot run the source {path}: {reply.answer.problem}."
             raise UsageError("bad_reference", message, "Give --reference the ONNX model that this was compiled from.")
-        return [reply.arrays["cpu"][at] for at in order]
+        return [reply.runs["cpu"][0][at] for at in order]
 
     floats = outputs_of(source)
     expected = values_of([model.outputs[at] for at in order], floats)

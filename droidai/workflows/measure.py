@@ -27,8 +27,7 @@ _WINDOWS = 20
 def measure(rig: Rig, dossier: Dossier, method: Method) -> None:
     bench = rig.bench
     before, waited_s = _await_readiness(bench, method.cool_down_s)
-    by_runner = rig.launch.route.engine != "net_run"
-    big = _big_cores(before) if method.big_cores and by_runner else ()
+    big = _big_cores(before) if method.big_cores and not rig.payload.is_context_binary else ()
     pinning = [("cpus", ",".join(map(str, big)))] if big else []
     bench.doing(f"timing {rig.title}")
     rounds, pinned = _take_turns(rig, dossier, method.processes, pinning)
@@ -42,7 +41,7 @@ def measure(rig: Rig, dossier: Dossier, method: Method) -> None:
         dossier.processes["profile"] = rig.run(
             [*rig.on_accelerator, *pinning, *_PROFILE], probe=1, profile=1, outputs=0
         )
-    if method.sustained_s and by_runner:  # Last, since it heats the phone.
+    if method.sustained_s:  # Last, since it heats the phone.
         bench.doing(f"running {rig.title} for {method.sustained_s:g} s")
         window_ms = max(round(method.sustained_s * 1000 / _WINDOWS), 1)
         settings = [*rig.as_requested, *pinning]

@@ -80,6 +80,10 @@ class Payload:
         return [(key, tensor.label) for key, tensors in sides.items() for tensor in tensors]
 
     @property
+    def is_context_binary(self) -> bool:
+        return any(artifact.target.kind == "qnn_context" for artifact in self.artifacts)
+
+    @property
     def is_resized(self) -> bool:
         return any(name == "shape" and value for name, value in self.settings)
 

@@ -9,6 +9,7 @@ from functools import partial
 
 from droidai.delegates.requests import Wish
 from droidai.model.host import Host
+from droidai.records.errors import UsageError
 from droidai.records.evidence import Job, JobRecord
 from droidai.records.phone import Phone
 from droidai.records.progress import Progress
@@ -50,6 +51,8 @@ def collect(order: Order, setup: Setup, open_rack: AbstractContextManager[Rack],
     with ExitStack() as cleanup:
         workshop = Workshop(setup, cleanup, progress)
         payloads = order.payloads(workshop.host)
+        if order.method.sustained_s and any(payload.is_context_binary for payload in payloads):
+            raise UsageError("bad_usage", "qnn-net-run cannot do a --sustained run.", "Drop it, or raise --processes.")
         if setup.out:
             check_unused(setup.out)
         workshop.host.start()

@@ -86,7 +86,7 @@ def _tflite_payloads(
     first = artifacts[0]
     name = name or (first.manifest.source.name if first.manifest else first.name)
     if source is None:
-        problem = "it is compiled, and the model that it was made from is not at hand; give that as --reference"
+        problem = "the model that this was compiled from is not at hand; give it as --reference"
         unchecked = partial(Reference, problem=problem)
         payloads = prepare(_named(read_model(first.file.path), name), feed, host)
         return [

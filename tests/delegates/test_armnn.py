@@ -1,8 +1,7 @@
 import pytest
 
-import droidai
 from droidai.virtual.requirements import SILICON
-from tests.support import reasons, story
+from tests.support import judged_after_edit, reasons, story
 
 GPU_THEN_CPU = {"armnn.backends": "GpuAcc,CpuAcc"}
 
@@ -57,9 +56,8 @@ def test_skipped_where_the_gpu_is_not_mali(run_one):
 
 def test_a_move_to_the_cpu_that_only_the_validation_line_shows(run_one):
     run_one(mali('refuse_ops = ["PRELU", "FULLY_CONNECTED"]'), "armnn", options=GPU_THEN_CPU)
-    (run_one.folder / "jobs/0001/timed/stdout.txt").write_text("")
 
-    (result,) = droidai.report(run_one.folder).results
+    result = judged_after_edit(run_one.folder, "timed/stdout.txt", lambda text: "")
 
     assert (result.verdict, result.causes) == ("partial", ("unsupported_op",))
     assert {(op.type, op.ran_on) for op in result.ops if op.ran_on != "armnn-GpuAcc"} == {

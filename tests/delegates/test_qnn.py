@@ -3,9 +3,8 @@ import zipfile
 
 import pytest
 
-import droidai
 from droidai.model.samples import demo_model, tiny_model
-from tests.support import reasons, story
+from tests.support import judged_after_edit, reasons, story
 
 
 @pytest.fixture
@@ -67,7 +66,7 @@ def test_a_skel_of_another_release_is_caught_before_running(run_one, sdk, tmp_pa
 
 def test_a_wrong_skel_that_the_host_cannot_spot_fails_on_the_phone(run_one, sdk):
     skel = sdk / "lib/hexagon-v75/unsigned/libQnnHtpV75Skel.so"
-    skel.write_bytes(skel.read_bytes().replace(b"v2.0.0.000000000000", b"v2.no-build-id-here"))
+    skel.write_bytes(skel.read_bytes().replace(b"v2.99.0.000000000000", b"v2.no-build-id-here!"))
 
     result = run_one("no-nnapi", "qnn", sdk=sdk, exit_code=1)
 
@@ -138,7 +137,8 @@ def test_counts_on_stderr_stand_in_when_the_probe_crashes(run_one, refusals, ver
 
 def test_a_start_up_error_explains_a_delegate_that_took_nothing(run_one):
     run_one("int8-dsp", "qnn")
-    with (run_one.folder / "jobs/0001/timed/stderr.txt").open("a") as stderr:
-        stderr.write("ERROR: [Qnn] QnnDsp <E> Error in verify skel version\n")
+    error = "ERROR: [Qnn] QnnDsp <E> Error in verify skel version\n"
 
-    assert droidai.report(run_one.folder).results[0].causes == ("sdk_version_mismatch",)
+    result = judged_after_edit(run_one.folder, "timed/stderr.txt", lambda text: text + error)
+
+    assert result.causes == ("sdk_version_mismatch",)

@@ -7,16 +7,14 @@ import pytest
 import droidai
 from droidai.model.samples import tiny_model
 from tests import graphs
-from tests.support import nnapi_profile, reasons, story
+from tests.support import judged_after_edit, nnapi_profile, reasons, story
 
 MAY_USE_CPU = {"allow_cpu": True}
 REFUSES_POOL = 'refuse_ops = ["MAX_POOL_2D"]'
 
 
 def edit_log(folder, role, change):
-    log = folder / f"jobs/0001/{role}/logcat.txt"
-    log.write_text(change(log.read_text()))
-    return droidai.report(folder).results[0]
+    return judged_after_edit(folder, f"{role}/logcat.txt", change)
 
 
 @pytest.mark.parametrize("api_level", [29, 30, 31, 34])
