@@ -20,6 +20,7 @@ NAMES = (
     "farm",
     "faults",
     "report",
+    "compilation",
 )
 
 

@@ -8,8 +8,9 @@ import pytest
 
 import droidai
 from droidai.records.errors import UsageError
+from droidai.toolchain.artifacts import read_manifest
 from tests.npu import models
-from tests.support import cli, cli_json
+from tests.support import FIXTURES, cli, cli_json
 
 
 def alone(result):
@@ -77,3 +78,11 @@ def test_a_manifest_that_does_not_go_with_the_artifact(compiled):
             droidai.inspect(artifact)
     manifest.write_text('{"info": "Qualcomm\'s own tools write a file of this name."}')
     assert droidai.inspect(artifact).soc == "SM8550"
+
+
+def test_a_stored_manifest_of_format_1():
+    manifest = read_manifest(FIXTURES / "npu/demo.SM8750.tflite")
+
+    assert (manifest.source.name, manifest.options) == ("demo.tflite", {"vtcm_mb": "4"})
+    assert (manifest.target.soc, manifest.target.hexagon, manifest.target.vtcm_mb) == ("SM8750", 79, 4)
+    assert sum(op.taken for op in manifest.result.ops) == manifest.result.delegated_nodes == 25

@@ -26,6 +26,7 @@ RECORDED = {
         ("mali", "auto"): ("accelerated", (), 25),
     },
     "measured": {("warm", "nnapi"): ("partial", (REFUSED, LIMIT), 20), ("wrong", "nnapi"): ("accelerated", (), 25)},
+    "npu": {("openvino", "npu"): ("accelerated", (), 25)},
     "suite": {("updated", "nnapi"): ("partial", (REFUSED, LIMIT), 9)},
     "failures": {
         ("hangs", "nnapi"): ("failed", ("timeout",), 25),
