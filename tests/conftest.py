@@ -1,5 +1,6 @@
 import contextlib
 import itertools
+import signal
 
 import pytest
 
@@ -12,6 +13,11 @@ def pytest_addoption(parser):
     parser.addoption("--sysroot", help="An Android system image's files, to run the Android runners under qemu.")
     parser.addoption("--runtime", action="append", default=[], help="A TFLite AAR, for --sysroot and -m phone.")
     parser.addoption("--sdk", action="append", default=[], help="Vendor files, for -m phone.")
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -23,6 +23,13 @@ def binaries(compiled):
 
 
 @pytest.fixture
+def shipped(binaries):
+    """The one for SM8550 with its manifest, away from its source. That spares the host a run."""
+    shutil.copy(f"{binaries['SM8550']}.json", ".")
+    return shutil.copy(binaries["SM8550"], ".")
+
+
+@pytest.fixture
 def run(virtual, save):
     def run_on(model, *profiles, processes=0, **arguments):
         return droidai.run(model, virtual=list(map(save, profiles or [SM8550])), processes=processes, **arguments)
@@ -44,14 +51,14 @@ def test_a_binary_for_a_newer_hexagon_is_refused_before_it_is_pushed(binaries, r
     assert staged(tmp_path) <= {"runner"}
 
 
-def test_a_binary_from_a_newer_sdk_is_refused(binaries, run, tmp_path):
+def test_a_binary_from_a_newer_sdk_is_refused(shipped, run, tmp_path):
     from droidai.virtual.filesystem import write_qnn_sdk
 
     old = "v2.25.0.240728104910"
 
-    (result,) = run(binaries["SM8550"], sdk=write_qnn_sdk(tmp_path / "qairt", old)).results
+    (result,) = run(shipped, sdk=write_qnn_sdk(tmp_path / "qairt", old)).results
 
-    finding, made_with = result.findings[0], droidai.inspect(binaries["SM8550"]).sdk_version
+    finding, made_with = result.findings[0], droidai.inspect(shipped).sdk_version
     assert (result.causes, finding.found, finding.required) == (("sdk_version_mismatch",), old, made_with)
     assert staged(tmp_path) <= {"runner"}
 
@@ -108,15 +115,17 @@ def test_the_stand_in_rejects_what_is_not_documented(flags):
         ("hang", "failed", ("timeout",), "unchecked"),
     ],
 )
-def test_faults(binaries, run, fault, verdict, causes, status):
-    done = run(binaries["SM8550"], f'{SM8550}fault = "{fault}"\n', timeout=2 if fault == "hang" else 60)
+def test_faults(binaries, shipped, run, fault, verdict, causes, status):
+    binary = binaries["SM8550"] if status == "wrong" else shipped
+
+    done = run(binary, f'{SM8550}fault = "{fault}"\n', timeout=2 if fault == "hang" else 60)
 
     (result,) = done.results
     assert (done.exit_code, result.verdict, result.causes, result.output.status) == (1, verdict, causes, status)
 
 
 def test_a_dsp_that_is_older_than_its_soc_says(binaries, run):
-    done = run(binaries["SM8750"], 'soc = "SM8750"\n[qnn]\nhexagon = 73\n')
+    done = run(shutil.copy(binaries["SM8750"], "."), 'soc = "SM8750"\n[qnn]\nhexagon = 73\n')
 
     assert (done.exit_code, done.results[0].verdict) == (1, "failed")
     assert "Failed to load skel" in story(done.results[0])
@@ -153,16 +162,16 @@ def test_each_graph_of_a_binary_is_a_job(compiled, run):
     assert {each.model.name for each in results} == {"split.SM8550_qnn.bin"}  # Not its source, which is partial.
 
 
-def test_with_no_sdk(binaries, run):
-    done = run(binaries["SM8550"], 'soc = "SM8550"\n')
+def test_with_no_sdk(shipped, run):
+    done = run(shipped, 'soc = "SM8550"\n')
 
     assert (done.exit_code, done.results[0].causes) == (3, ("library_missing",))
     assert "qnn-net-run" in story(done.results[0])
 
 
-def test_a_suite_takes_a_compiled_folder(binaries, virtual, save):
+def test_a_suite_takes_a_compiled_folder(shipped, virtual, save):
     save(SM8550, "s23.toml")
-    suite = f'farm.virtual = ["s23.toml"]\nmodels = [{{ path = "{binaries["SM8550"].parent}", processes = 0 }}]\n'
+    suite = 'farm.virtual = ["s23.toml"]\nmodels = [{ path = ".", processes = 0 }]\n'
 
     done = cli("ci", save(suite, "suite.toml"), "--html", "report.html")
 
@@ -180,6 +189,6 @@ def test_a_suite_takes_a_compiled_folder(binaries, virtual, save):
         ({"sustained": 5}, "--sustained"),
     ],
 )
-def test_bad_usage(binaries, arguments, says):
+def test_bad_usage(shipped, arguments, says):
     with pytest.raises(UsageError, match=says):
-        droidai.run(binaries["SM8550"], **arguments)
+        droidai.run(shipped, **arguments)
