@@ -97,15 +97,27 @@ static int compile(Session *session) {
                   : litert.CreateCompiledModel(session->environment, session->model, options, &session->compiled);
 }
 
+static void *locked(Handle buffer, int mode, size_t *size) {
+    void *data = NULL;
+    *size = 0;
+    return litert.GetTensorBufferPackedSize(buffer, size) || litert.LockTensorBuffer(buffer, &data, mode) ? NULL : data;
+}
+
+// Some kinds are allocated only when they are first locked.
+static bool is_usable(Handle buffer) {
+    size_t size;
+    return locked(buffer, LITERT_WRITE, &size) && !litert.UnlockTensorBuffer(buffer);
+}
+
 static int allocate(const Session *session, const Side *side, int (*needs_of)(Handle, size_t, size_t, Handle *)) {
     int status = 0;
     for (size_t i = 0; !status && i < side->count; i++) {
         Handle needs, *buffer = &side->buffers[i];
         size_t size;
         status = needs_of(session->compiled, session->signature, i, &needs);
-        if (status ||
-            !litert.CreateManagedTensorBufferFromRequirements(session->environment, &side->types[i], needs, buffer))
-            continue;
+        if (status) break;
+        status = litert.CreateManagedTensorBufferFromRequirements(session->environment, &side->types[i], needs, buffer);
+        if (!status && is_usable(*buffer)) continue;
         // The kind of memory that the NPU likes best may be closed to the shell.
         status = litert.GetTensorBufferRequirementsBufferSize(needs, &size);
         if (!status)
@@ -138,12 +150,6 @@ static bool load(Session *session) {
     event_int("ns", elapsed);
     event_end();
     return true;
-}
-
-static void *locked(Handle buffer, int mode, size_t *size) {
-    void *data = NULL;
-    *size = 0;
-    return litert.GetTensorBufferPackedSize(buffer, size) || litert.LockTensorBuffer(buffer, &data, mode) ? NULL : data;
 }
 
 static bool read_inputs(const void *state) {

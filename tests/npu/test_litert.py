@@ -101,6 +101,7 @@ def test_a_dispatch_library_that_does_not_load(precompile, run, demo, save, is_p
     result = run(precompile(demo) if is_precompiled else demo, delegates="npu", sdk=sdk, options=ON_ITS_CPU)
 
     assert (run.exit_code, result.verdict in ("failed", "cpu_fallback")) == (1, True)
+    assert result.causes[0] == "sdk_version_mismatch"
 
 
 @pytest.fixture
