@@ -51,7 +51,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     from droidai.api.testing import places_for
 
     marker = metafunc.definition.get_closest_marker("droidai")
-    places = places_for(_survey(metafunc.config), dict(marker.kwargs) if marker else {})
+    places = places_for(_survey(metafunc.config), marker.args if marker else (), dict(marker.kwargs) if marker else {})
     grouping = metafunc.config.pluginmanager.hasplugin("xdist")
     cases = [
         pytest.param(place, id=place.name, marks=[pytest.mark.xdist_group(place.plain_name)] if grouping else [])

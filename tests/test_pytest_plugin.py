@@ -48,6 +48,13 @@ def test_absent(droidai_phone): ...
 @pytest.mark.droidai(vendr="google")
 def test_mistyped(droidai_phone): ...
 
+@pytest.mark.droidai("mediatek")
+def test_unnamed(droidai_phone): ...
+
+@pytest.mark.droidai(run="any")
+def test_several_delegates(droidai_phone):
+    droidai_phone.check("demo.tflite", delegates="gpu")
+
 @pytest.mark.droidai(serial="old-hal")
 def test_other_vendor(droidai_phone):
     assert droidai_phone.info.soc == "MT6771"
@@ -59,6 +66,7 @@ def test_anywhere(droidai_phone):
 """
     done = run_pytest(save(test, "test_mine.py"))
 
-    assert "1 failed, 1 passed, 1 skipped, 2 errors" in done.stdout
+    assert "2 failed, 1 passed, 1 skipped, 3 errors" in done.stdout
+    assert "one model and one delegate" in done.stdout
     for told in ("on no-nnapi (simulated)", "Silent fallback", "Run folder: ", "0 are ready", "Did you mean vendor?"):
         assert told in done.stdout

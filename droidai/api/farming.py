@@ -1,5 +1,6 @@
 """The public function that runs a suite."""
 
+import os
 import re
 from collections.abc import Sequence
 
@@ -14,12 +15,13 @@ from droidai.device.limits import limits_from_environment
 from droidai.farm.campaign import Campaign
 from droidai.farm.plan import Shard
 from droidai.farm.suite import Suite
-from droidai.farm.suite_format import Farm, several
+from droidai.farm.suite_format import Farm
 from droidai.records.errors import UsageError
 from droidai.records.results import Result
 from droidai.records.run_folder import RunFolder
+from droidai.records.toml_file import several
 from droidai.virtual.profile import BUILT_IN
-from droidai.workflows.rejudge import judge_folder
+from droidai.workflows.rejudge import gaps_in, judge_folder
 from droidai.workflows.run import Interrupted
 from droidai.workflows.workshop import Setup
 
@@ -46,7 +48,7 @@ def ci(
     ReportFiles.of(html, junit, markdown)
     campaign = campaign_of(Suite.load(as_path(suite)), Phones.of(virtual, adb, connect), shard, runtime, sdk, out)
     try:
-        folder = campaign.run(resume, _baseline(baseline) if baseline else None)
+        folder = campaign.run(resume, baseline_for(campaign.shard, baseline))
     except Interrupted as interrupted:
         report(interrupted.folder.path, html=html, junit=junit, markdown=markdown)
         raise
@@ -76,11 +78,19 @@ def campaign_of(
     return Campaign(suite, _shard(shard), setup, phones.open(limits), PROGRESS.get())
 
 
-def _baseline(folder: Text) -> Sequence[Result]:
-    judged = judge_folder(RunFolder.open(as_path(folder)))
-    if judged.problems:
-        raise UsageError("bad_run_folder", f"The baseline is not whole. {judged.problems[0]}", "Give another one.")
-    return judged.results
+def baseline_for(shard: Shard, given: Text | None) -> Sequence[Result] | None:
+    if given is None:
+        return None
+    if not os.fspath(given):
+        raise UsageError("bad_usage", "--baseline is empty.", "Give an earlier run's folder, or drop the flag.")
+    folder = RunFolder.open(as_path(given))
+    record = folder.manifest.suite
+    if gap := next(gaps_in(folder), None):
+        raise UsageError("bad_run_folder", f"The baseline is not whole. {gap}", "Give another one.")
+    if record and len(record.shards) < record.shard_count and Shard(record.shards[0], record.shard_count) != shard:
+        message = f"The baseline is only shard {record.shards[0]} of {record.shard_count}."
+        raise UsageError("bad_run_folder", message, "Join its shards with `droidai merge`, and give that folder.")
+    return judge_folder(folder).results
 
 
 def _shard(text: str | None) -> Shard:

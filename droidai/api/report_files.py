@@ -16,6 +16,8 @@ from droidai.render.markdown import markdown_report
 from droidai.render.story import Story
 from droidai.workflows.rejudge import Judgement
 
+_NEVER_REPORTS = (".json", ".jsonl", ".toml", ".tflite", ".onnx", ".bin")
+
 
 @dataclass(frozen=True)
 class ReportFiles:
@@ -29,6 +31,8 @@ class ReportFiles:
         paths = [as_path(each) if each else None for each in (html, junit, markdown)]
         for path in filter(None, paths):
             with _writing(path):
+                if path.suffix.lower() in _NEVER_REPORTS and path.exists():
+                    raise OSError("that file is there already, and is no report")
                 nearest = next(each for each in (path, *path.absolute().parents) if each.exists())
                 if nearest.is_dir() == (nearest == path) or not os.access(nearest, os.W_OK):
                     raise OSError("it is a folder" if path.is_dir() else f"{nearest} is not a writable folder")

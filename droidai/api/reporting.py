@@ -1,6 +1,6 @@
 """The public functions that read run folders."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from droidai.records.errors import UsageError
 from droidai.records.gate import Thresholds
 from droidai.records.results import Change, Result
 from droidai.records.run_folder import RunFolder
-from droidai.workflows.rejudge import judge_folder
+from droidai.workflows.rejudge import gaps_in, judge_folder
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,8 @@ class Diff:
     changes: tuple[Change, ...]
     compared: int
     exit_code: int
+    problems: tuple[str, ...] = field(default=(), kw_only=True)
+    warnings: tuple[str, ...] = field(default=(), kw_only=True)
 
 
 def report(
@@ -69,9 +71,17 @@ def diff(old: Text, new: Text) -> Diff:
     suite = folders[1].manifest.suite
     comparison = compare_runs(before.results, after.results, suite.thresholds if suite else Thresholds())
     changes = comparison.changes
-    unanswered = after.problems or not comparison.compared or any(each.verdict == "unknown" for each in after.results)
+    problems = [*gaps_in(folders[1]), *_unanswered(after.results)]
+    problems += ["No result could be compared."] * (not comparison.compared)
     regressed = any(change.outcome == "regression" for change in changes)
-    return Diff(changes, comparison.compared, 1 if regressed else 3 if unanswered else 0)
+    notes = {"problems": tuple(problems), "warnings": (*gaps_in(folders[0]), *comparison.gaps)}
+    return Diff(changes, comparison.compared, 1 if regressed else 3 if problems else 0, **notes)
+
+
+def _unanswered(results: Sequence[Result]) -> Iterator[str]:
+    if unknown := [each for each in results if each.verdict == "unknown"]:
+        reason = unknown[0].checks[0].message
+        yield f"The new run has no answer for {len(unknown)} of its jobs. The first: {reason}"
 
 
 def merge(

@@ -70,7 +70,9 @@ def survey(settings: Settings) -> str:
     return msgspec.json.encode(_Survey(census)).decode()
 
 
-def places_for(surveyed: str, selection: dict[str, Any]) -> list[Place]:
+def places_for(surveyed: str, unnamed: Sequence[object], selection: dict[str, Any]) -> list[Place]:
+    if unnamed:
+        return [Place("no-phone", (), f'The marker got {unnamed[0]!r} with no key. Write it like vendor="mediatek".')]
     found, file = msgspec.json.decode(surveyed, type=_Survey), TomlFile("marker", "droidai", "docs/pytest.md")
     try:
         group = file.convert(_plain(selection), Group)
@@ -114,6 +116,8 @@ class PhoneUnderTest:
         return self._run(model, delegate, keys)[0]
 
     def _run(self, model: Text, delegate: str, keys: dict[str, Any]) -> tuple[Result, Path]:
+        if keys.keys() & {"path", "delegates"}:
+            raise UsageError("bad_usage", "A check has one model and one delegate.", "Write check(MODEL, DELEGATE).")
         names = [member.phone.serial for member in self._place.members]
         document = {
             "groups": {"pytest": {"serial": names, "run": "any"}},

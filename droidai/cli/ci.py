@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from droidai.api.arguments import as_path
-from droidai.api.farming import campaign_of, ci
+from droidai.api.farming import baseline_for, campaign_of, ci
 from droidai.api.phones import Phones
 from droidai.cli.flags import out_option, rack_options, report_options, runtime_option, sdk_option
 from droidai.cli.output import json_option, print_json
@@ -42,6 +42,7 @@ def _dry_run(suite: str, as_json: bool, given: dict[str, Any]) -> int:
     with working(as_json):
         phones = Phones.of(given["virtual"], given["adb"], given["connect"])
         campaign = campaign_of(Suite.load(as_path(suite)), phones, given["shard"], given["runtime"], given["sdk"], None)
+        baseline_for(campaign.shard, given["baseline"])
         plan, warnings = campaign.plan()
     if as_json:
         print_json(plan=plan, warnings=warnings)

@@ -17,7 +17,7 @@ def command(old: str, new: str, as_json: bool) -> int:
     """
     found = diff(old, new)
     if as_json:
-        print_json(compared=found.compared, changes=found.changes)
+        print_json(compared=found.compared, changes=found.changes, problems=found.problems, warnings=found.warnings)
     else:
-        show_diff(Screen(), found.changes, found.compared)
+        show_diff(Screen(), found.changes, found.compared, found.problems, found.warnings)
     return found.exit_code

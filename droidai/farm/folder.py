@@ -10,7 +10,8 @@ from droidai.farm.plan import Shard
 from droidai.farm.suite import Suite
 from droidai.records.errors import UsageError
 from droidai.records.run_folder import RunFolder, check_unused
-from droidai.records.storage import DamagedError, writing
+from droidai.records.storage import writing
+from droidai.workflows.rejudge import judge_folder
 from droidai.workflows.task import Task
 
 _LOCK = ".lock"
@@ -44,20 +45,17 @@ def earlier_run(path: Path, suite: Suite, shard: Shard) -> RunFolder | None:
 
 
 def finished_jobs(folder: RunFolder, tasks: Sequence[Task]) -> set[str]:
-    """A job that only lost its phone, or whose files are damaged, is not finished."""
-    planned = {job.id: job for job in folder.manifest.jobs}
-    finished = set()
-    for task in (task for task in tasks if task.id in planned):
-        if planned[task.id].workload != task.payload.key:
+    """Those that have an answer."""
+    wanted, finished = {task.id: task for task in tasks}, set()
+    for planned, result in zip(folder.manifest.jobs, judge_folder(folder).results, strict=True):
+        task = wanted.get(planned.id)
+        if task and planned.workload != task.payload.key:
             raise _cannot_resume(folder.path, f"{task.payload.title} or its inputs have changed.")
-        try:
-            job = folder.load_job(task.id)
-            if job and "timed" in job.processes:
-                folder.load_reference(task.payload.key)
-        except DamagedError:
+        if result.status == "no_answer":
             continue
-        if job and not (job.record.obstacle and job.record.obstacle.passing):
-            finished.add(task.id)
+        if not task:
+            raise _cannot_resume(folder.path, f"It has results of {result.device.serial} that the plan now lacks.")
+        finished.add(planned.id)
     return finished
 
 

@@ -4,10 +4,10 @@ import operator
 import re
 from collections.abc import Callable
 
-from droidai.farm.suite_format import Group, several
+from droidai.farm.suite_format import Group
 from droidai.judge.gate import matches
 from droidai.records.gate import Member
-from droidai.records.toml_file import TomlFile
+from droidai.records.toml_file import TomlFile, several
 
 _BOUND = re.compile(r"\s*(>=|<=|>|<|==|)\s*([0-9]{1,3})(?:\.[0-9]+)*\s*")
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}

@@ -8,10 +8,11 @@ import msgspec
 from droidai.farm.groups import answers_to, selects
 from droidai.farm.roster import Census
 from droidai.farm.suite import Entry, Suite
-from droidai.farm.suite_format import Group, ModelTable, several
+from droidai.farm.suite_format import Group, ModelTable
 from droidai.model.host import Host
 from droidai.model.inputs import InputFiles
 from droidai.records.gate import Expectations, PlanLine, Terms
+from droidai.records.toml_file import several
 from droidai.workflows.feed import Feed
 from droidai.workflows.payload import Payload
 from droidai.workflows.sources import load_payloads
@@ -57,8 +58,10 @@ def prepare_payloads(suite: Suite, entries: Sequence[Entry], host: Host) -> dict
 def seats_of(name: str, group: Group, census: Census) -> list[Seat]:
     chosen = {at: each.phone.serial for at, each in enumerate(census.members, 1) if selects(group, each)}
     if group.run == "any":
-        vacancy = None if chosen else f"No phone of the group {name} is ready."
-        return [Seat("any", f"any of {name}", tuple(chosen.values()), vacancy)] if chosen or group.at_least else []
+        if not chosen:
+            return [Seat("any", f"any of {name}", (), f"No phone of the group {name} is ready.")] * bool(group.at_least)
+        lack = [Seat("missing1", f"missing from {name}", (), _too_few(name, group, len(chosen)))]
+        return [Seat("any", f"any of {name}", tuple(chosen.values())), *lack * (len(chosen) < group.at_least)]
     vacancies = list(_vacancies(name, group, census, len(chosen)))
     return [
         *(Seat(f"{position:03}", serial, (serial,)) for position, serial in chosen.items()),
@@ -109,13 +112,19 @@ def _input_files(suite: Suite, model: ModelTable) -> InputFiles:
 
 def _vacancies(name: str, group: Group, census: Census, found: int) -> Iterator[tuple[str, str]]:
     named = several(group.serial)
-    absent = [serial for serial in named if not any(answers_to(member, serial) for member in census.members)]
+    chosen = [member for member in census.members if selects(group, member)]
+    absent = [serial for serial in named if not any(answers_to(member, serial) for member in chosen)]
     for serial in absent:
-        yield serial, f"The group {name} requires this phone. {census.unready.get(serial, 'It is not attached.')}"
-    if not absent and found < group.at_least:
-        yield (
-            f"missing from {name}",
-            f"The group {name} requires {group.at_least} phones or more, and {found} are ready.",
+        is_there = any(answers_to(member, serial) for member in census.members)
+        why = (
+            "It does not fit the group's other keys." if is_there else census.unready.get(serial, "It is not attached.")
         )
+        yield serial, f"The group {name} requires the phone {serial}. {why}"
+    if not absent and found < group.at_least:
+        yield f"missing from {name}", _too_few(name, group, found)
     elif not named and census.unanswered:
         yield f"missing from {name}", f"The group {name} may have more phones. {census.unanswered[0]}"
+
+
+def _too_few(name: str, group: Group, found: int) -> str:
+    return f"The group {name} requires {group.at_least} phones or more, and {found} are ready."

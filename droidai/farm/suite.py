@@ -11,12 +11,12 @@ import msgspec
 
 from droidai.delegates.requests import BACKENDS, Wish, parse_wishes
 from droidai.farm.groups import check_group
-from droidai.farm.suite_format import FORMAT, Farm, Group, ModelTable, SuiteTable, several
+from droidai.farm.suite_format import FORMAT, Farm, Group, ModelTable, SuiteTable
 from droidai.judge.gate import matches
 from droidai.model.schema import OP_CODES
 from droidai.records.errors import UsageError, suggest
 from droidai.records.files import printable
-from droidai.records.toml_file import TomlFile
+from droidai.records.toml_file import TomlFile, several
 
 EVERY_PHONE = "all"
 
@@ -97,7 +97,7 @@ class Suite:
                 raise self.file.error(
                     f"{keys['groups']} names {group!r}, which is no group", suggest(group, self.groups)
                 )
-        for op in model.expect.cpu_ops or ():
+        for op in several(model.expect.cpu_ops):
             if op not in OP_CODES and (op.isupper() or op.upper() in OP_CODES):  # A custom op has any name.
                 raise self.file.error(f"{keys['expect']}.cpu_ops names {op!r}, which is no op", suggest(op, OP_CODES))
 

@@ -1,6 +1,6 @@
 """The tables of a suite file. docs/ci.md describes them."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
@@ -13,10 +13,6 @@ from droidai.records.toml_file import Table
 FORMAT = 1
 Texts = Words | tuple[Words, ...]
 _Version = int | float | str
-
-
-def several(given: Any) -> tuple[Any, ...]:
-    return () if given is None else given if isinstance(given, tuple) else (given,)
 
 
 class Farm(Table, frozen=True, kw_only=True):

@@ -25,6 +25,11 @@ class Comparison:
     compared: int  # Pairs in which both have an answer.
 
     @property
+    def gaps(self) -> Iterator[str]:
+        if count := sum(each.kind == "verdict" and each.old == "unknown" for each in self.changes):
+            yield f"The old run has no answer for {count} of these jobs, which were therefore not compared."
+
+    @property
     def changes(self) -> tuple[Change, ...]:
         return (*(change for changes in self.by_result for change in changes), *self.removed)
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from droidai.judge.tally import tally
 from droidai.records.gate import Expectations, Waiver
 from droidai.records.results import CPU, Change, Check, CheckName, Result, Status
+from droidai.records.toml_file import several
 
 
 def gated(
@@ -22,10 +23,17 @@ def gated(
     if result.verdict == "skipped":
         return replace(result, status="skipped")
     checks = list(_unmet(result, expect, must_check_output))
-    if result.verdict not in ("failed", "cpu_fallback"):  # Else they say the same again, and need a second waiver.
-        checks += [Check("regression", "failed", each.message) for each in changes if each.outcome == "regression"]
+    # A fall into failure is one already, and must not need a second waiver. But a waived fallback may turn worse.
+    is_told = result.verdict in ("failed", "cpu_fallback")
+    regressions = (each for each in changes if each.outcome == "regression")
+    checks += [
+        Check("regression", "failed", each.message) for each in regressions if not is_told or each.old == "cpu_fallback"
+    ]
     covering = [waiver for waiver in waivers if checks and covers(waiver, result)]
     checks = [_waived(check, covering, today) for check in checks]
+    if _is_untimed(result) and any((check.name, check.status) == ("output", "waived") for check in checks):
+        on_trial = _budgets(result, replace(expect, cached_load_ms=None))
+        checks += [_waived(check, covering, today) for check in on_trial]
     order: tuple[Status, ...] = ("failed", "no_answer", "waived")
     status = next((each for each in order if any(check.status == each for check in checks)), None)
     return replace(result, status=status or "passed", checks=tuple(checks))
@@ -49,6 +57,10 @@ def covers(waiver: Waiver, result: Result) -> bool:
     )
 
 
+def waives(waiver: Waiver, check: Check) -> bool:
+    return check.name in (several(waiver.checks) or (check.name,))
+
+
 def matches(pattern: str | None, *names: str | None) -> bool:
     return pattern is None or any(
         name == pattern or fnmatchcase(name.lower(), pattern.lower()) for name in names if name is not None
@@ -57,7 +69,7 @@ def matches(pattern: str | None, *names: str | None) -> bool:
 
 def _waived(check: Check, waivers: Sequence[Waiver], today: date) -> Check:
     """Only a failure can be waived. A phone that gave no answer cannot."""
-    fitting = [each for each in waivers if check.status == "failed" and check.name in (each.checks or (check.name,))]
+    fitting = [each for each in waivers if check.status == "failed" and waives(each, check)]
     if not (waiver := max(fitting, key=lambda each: each.expires, default=None)):
         return check
     if waiver.expires < today:
@@ -85,7 +97,13 @@ def _unmet(result: Result, expect: Expectations, must_check_output: bool) -> Ite
         yield Check("verdict", "failed", f"The whole model fell back to the CPU{causes}.")
     elif result.verdict != "cpu":
         yield from _placement(result, expect)
-    yield from _budgets(result, expect)
+    if not _is_untimed(result):
+        yield from _budgets(result, expect)
+
+
+def _is_untimed(result: Result) -> bool:
+    """A wrong run has only its trial's times."""
+    return result.output.status == "wrong" and not result.conditions
 
 
 def _placement(result: Result, expect: Expectations) -> Iterator[Check]:
@@ -105,9 +123,8 @@ def _placement(result: Result, expect: Expectations) -> Iterator[Check]:
         elif unplaced:
             yield Check("partitions", "no_answer", "The evidence does not show every partition.")
     if expect.cpu_ops is not None:
-        strays = [
-            op for op in result.ops if op.ran_on == CPU and op.reason != "constant" and op.type not in expect.cpu_ops
-        ]
+        allowed = several(expect.cpu_ops)
+        strays = [op for op in result.ops if op.ran_on == CPU and op.reason != "constant" and op.type not in allowed]
         if strays:
             yield Check("cpu_ops", "failed", f"On the CPU, and not in cpu_ops: {tally(strays)}.")
         elif unplaced:
@@ -124,7 +141,7 @@ def _budgets(result: Result, expect: Expectations) -> Iterator[Check]:
         ("load", "load_cached", "The cached load time", expect.cached_load_ms),
     )
     for name, field, subject, budget in budgets:
-        if budget is None or (result.output.status == "wrong" and not result.conditions):  # Wrong runs are not timed.
+        if budget is None:
             continue
         measured = getattr(latency, field, None)
         if measured is None or latency is None:

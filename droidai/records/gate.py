@@ -10,14 +10,14 @@ from droidai.records.results import CheckName
 from droidai.records.toml_file import Table
 
 _Budget = Annotated[float, Meta(gt=0, le=1e9)]
-_Growth = Annotated[float, Meta(ge=0, le=1000)]
+_Growth = Annotated[float, Meta(ge=0, le=2)]  # A larger one is a percentage by mistake, and would mute the gate.
 Words = Annotated[str, Meta(min_length=1)]
 
 
 class Expectations(Table, frozen=True, kw_only=True, omit_defaults=True):
     min_accelerated: Annotated[float, Meta(ge=0, le=1)] | None = None
     max_partitions: Annotated[int, Meta(ge=0)] | None = None
-    cpu_ops: tuple[str, ...] | None = None
+    cpu_ops: str | tuple[str, ...] | None = None
     p50_ms: _Budget | None = None
     p90_ms: _Budget | None = None
     p99_ms: _Budget | None = None
@@ -33,7 +33,7 @@ class Waiver(Table, frozen=True, kw_only=True, omit_defaults=True):
     group: Words | None = None
     soc: Words | None = None
     serial: Words | None = None
-    checks: tuple[CheckName, ...] = ()  # Empty: all.
+    checks: CheckName | tuple[CheckName, ...] = ()  # Empty: all.
 
 
 class Thresholds(Table, frozen=True, kw_only=True):

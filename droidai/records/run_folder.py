@@ -131,7 +131,7 @@ class RunFolder:
         raise UsageError(
             "bad_run_folder",
             f"{path} is not a run folder: it has no run.json.",
-            "Give the folder that `droidai run` named when it ended. For one of `watch`, use `diagnose`.",
+            "Give the folder that `run` or `ci` named when it ended. For one of `watch`, use `diagnose`.",
         )
 
     def save_job(self, planned: PlannedJob, job: Job) -> None:

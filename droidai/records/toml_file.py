@@ -20,6 +20,11 @@ class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Of a TOML file."""
 
 
+def several(given: Any) -> tuple[Any, ...]:
+    """A key that takes a list also takes one value."""
+    return () if given is None else given if isinstance(given, tuple) else (given,)
+
+
 @dataclass(frozen=True)
 class TomlFile:
     kind: str  # As in "profile".

@@ -47,19 +47,26 @@ def show_outcome(
     screen: Screen, results: Sequence[Result], exit_code: int, problems: Sequence[str], warnings: Sequence[str]
 ) -> None:
     screen.line()
-    for warning in filter(None, [*warnings, retries_text(results)]):
-        screen.line(warning, style="yellow")
-    for problem in problems:
-        screen.line(problem, style="magenta")
+    _show_notes(screen, problems, [*warnings, retries_text(results)])
     screen.line(f"{OUTCOMES[exit_code]}: {counts(results)}.", style="bold red" if exit_code else "bold green")
 
 
-def show_diff(screen: Screen, changes: Sequence[Change], compared: int) -> None:
+def show_diff(
+    screen: Screen, changes: Sequence[Change], compared: int, problems: Sequence[str], warnings: Sequence[str]
+) -> None:
     _show_changes(screen, changes, indent=0)
     if any(change.device.simulated for change in changes):
         screen.line(SIMULATED_NOTE, style="dim")
+    _show_notes(screen, problems, warnings)
     regressions = sum(change.outcome == "regression" for change in changes)
     screen.line(f"{counted(compared, 'result')} compared: {counted(regressions, 'regression')}.", style="bold")
+
+
+def _show_notes(screen: Screen, problems: Sequence[str], warnings: Sequence[str | None]) -> None:
+    for warning in filter(None, warnings):
+        screen.line(warning, style="yellow")
+    for problem in problems:
+        screen.line(problem, style="magenta")
 
 
 def _show_changes(screen: Screen, changes: Sequence[Change], indent: int) -> None:

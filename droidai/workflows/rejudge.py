@@ -7,7 +7,7 @@ from datetime import date
 from msgspec.structs import replace
 
 from droidai.judge.changes import compare_runs
-from droidai.judge.gate import covers, exit_code, gated
+from droidai.judge.gate import covers, exit_code, gated, waives
 from droidai.records.accuracy import Tolerance
 from droidai.records.evidence import PlannedJob
 from droidai.records.gate import Expectations, SuiteRecord
@@ -31,14 +31,19 @@ def judge_folder(
 ) -> Judgement:
     manifest, suite = folder.manifest, folder.manifest.suite
     plans = [replace(planned, tolerance=tolerance or planned.tolerance) for planned in manifest.jobs]
-    results, problems = judge_jobs(folder, plans), list(_problems(folder))
+    results, problems = judge_jobs(folder, plans), list(gaps_in(folder))
     warnings = list(suite.warnings if suite else ())
     changes: Sequence[Sequence[Change]] = [()] * len(results)
+    removed: Sequence[Change] = ()
+    # What one shard lacks, another may have.
+    is_shard = suite is not None and suite.shard_count > 1 and not suite.merged
     if suite and suite.has_baseline:
         try:
             comparison = compare_runs(folder.load_baseline(), results, suite.thresholds)
-            changes = comparison.by_result
-            warnings += ["No result could be compared with the baseline."] * bool(results and not comparison.compared)
+            changes, removed = comparison.by_result, () if is_shard else comparison.removed
+            warnings += comparison.gaps
+            if results and not comparison.compared:
+                (warnings if is_shard else problems).append("No result could be compared with the baseline.")
         except DamagedError as error:
             problems.append(error.message)
 
@@ -51,10 +56,11 @@ def judge_folder(
         return gated(result, expect, planned.tolerance != Tolerance(), its_changes, suite.waivers, _day_of(folder))
 
     judged = tuple(map(gate, plans, results, changes))
-    is_shard = suite is not None and suite.shard_count > 1 and not suite.merged
-    warnings += _idle_waivers(suite, judged) if suite and not is_shard else ()
+    if suite and not is_shard:
+        warnings += [*_idle_waivers(suite, judged), *_run_nowhere(judged)]
     code = exit_code(judged, whole=not problems, may_be_empty=is_shard)
-    return Judgement(judged, tuple(each for own in changes for each in own), tuple(problems), tuple(warnings), code)
+    every_change = (*(each for own in changes for each in own), *removed)
+    return Judgement(judged, every_change, tuple(problems), tuple(warnings), code)
 
 
 def _day_of(folder: RunFolder) -> date:
@@ -65,7 +71,7 @@ def _day_of(folder: RunFolder) -> date:
         return date.max
 
 
-def _problems(folder: RunFolder) -> Iterator[str]:
+def gaps_in(folder: RunFolder) -> Iterator[str]:
     suite = folder.manifest.suite
     if folder.damage:
         yield f"{folder.damage} These are the jobs that are intact; there may have been more."
@@ -74,7 +80,16 @@ def _problems(folder: RunFolder) -> Iterator[str]:
 
 
 def _idle_waivers(suite: SuiteRecord, results: Sequence[Result]) -> Iterator[str]:
-    unwell = [result for result in results if result.checks]
+    unmet = [(result, check) for result in results for check in result.checks]
     for waiver in suite.waivers:
-        if not any(covers(waiver, result) for result in unwell):
+        # A job with no answer may still need it.
+        relevant = (result for result, check in unmet if waives(waiver, check) or check.status == "no_answer")
+        if not any(covers(waiver, result) for result in relevant):
             yield f"A waiver covers no failure, and can go: {waiver.reason}"
+
+
+def _run_nowhere(results: Sequence[Result]) -> Iterator[str]:
+    ran = {(each.model.name, each.requested) for each in results if each.verdict != "skipped"}
+    for model, delegate in dict.fromkeys((each.model.name, each.requested) for each in results):
+        if (model, delegate) not in ran:
+            yield f"Nothing was checked for {model} with {delegate}: it was skipped on every phone."

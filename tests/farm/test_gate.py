@@ -21,9 +21,9 @@ def test_the_example_passes_and_its_report_agrees(virtual):
 @pytest.mark.parametrize(
     ("expect", "unmet"),
     [
-        ("{ cpu_ops = ['PRELU'], max_partitions = 2, p99_ms = 9000, load_ms = 9000, accuracy.cosine = 0.999 }", []),
+        ("{ cpu_ops = 'PRELU', max_partitions = 2, p99_ms = 9000, load_ms = 9000, accuracy.cosine = 0.999 }", []),
         (
-            "{ min_accelerated = 1, max_partitions = 1, cpu_ops = ['TOPK_V2'] }",
+            "{ min_accelerated = 1, max_partitions = 1, cpu_ops = ['RELU'] }",
             ["accelerated", "partitions", "cpu_ops"],
         ),
         ("{ p50_ms = 0.001, cached_load_ms = 0.001 }", ["latency", "load"]),
@@ -49,7 +49,7 @@ def test_a_budget_that_is_missed_on_a_hot_phone_is_no_answer(virtual, suite, sav
     [
         ('expires = 2999-01-01\nsoc = "SM8650"', 0, "Waived until 2999-01-01: No driver."),
         ('expires = 2020-01-01\nsoc = "SM8650"', 1, "Its waiver expired on 2020-01-01: No driver."),
-        ('expires = 2999-01-01\nchecks = ["latency"]', 1, "The whole model fell back"),
+        ('expires = 2999-01-01\nchecks = "latency"', 1, "A waiver covers no failure"),
         ('expires = 2999-01-01\ndelegate = "gpu"', 1, "A waiver covers no failure"),
     ],
 )
@@ -62,7 +62,9 @@ def test_waivers(virtual, suite, waiver, code, told):
 @pytest.mark.parametrize(
     ("group", "told"),
     [
-        ('serial = ["snapdragon", "pixel"]', "requires this phone. It is not attached."),
+        ('serial = ["snapdragon", "pixel"]', "requires the phone pixel. It is not attached."),
+        ('serial = "snapdragon"\nsoc = "MT*"', "does not fit the group's other keys"),
+        ('at_least = 2\nrun = "any"', "requires 2 phones or more, and 1 are ready"),
         ('serial = ["snapdragon", "locked"]', "adb lists the phone as unauthorized"),
         ("at_least = 2", "requires 2 phones or more, and 1 are ready"),
         ('vendor = "google"\nrun = "any"', "No phone of the group g is ready"),
@@ -90,4 +92,16 @@ def test_any_one_means_one_that_the_delegate_is_for(virtual, suite):
 
 
 def test_a_suite_in_which_everything_is_skipped_is_no_pass(virtual, suite):
-    assert droidai.ci(suite(model='delegates = "qnn"'), virtual="dimensity").exit_code == 3
+    run = droidai.ci(suite(model='delegates = "qnn"'), virtual="dimensity")
+
+    assert run.exit_code == 3
+    assert run.warnings == ("Nothing was checked for small.tflite with qnn: it was skipped on every phone.",)
+
+
+def test_a_waived_wrong_output_still_has_its_budget(virtual, suite, save):
+    waiver = '[[waivers]]\nreason = "Known."\nchecks = "output"\nexpires = 2999-01-01'
+    path = suite(waiver, 'delegates = "nnapi"\nexpect.p50_ms = 1', processes=1)
+
+    run = droidai.ci(path, virtual=save(nnapi_profile(extra='fault = "zeros"\ndelay_ms = 5')))
+
+    assert (checks(run.results[0]), run.exit_code) == ([("output", "waived"), ("latency", "failed")], 1)

@@ -143,6 +143,25 @@ def test_resuming_runs_only_what_has_no_answer(virtual, suite, save, tmp_path):
     assert (tmp_path / "out/jobs/0001.1-001/job.json").stat().st_mtime_ns == kept.st_mtime_ns
 
 
+def test_resuming_once_the_sdk_is_there(virtual, suite, tmp_path):
+    arguments = {"virtual": "snapdragon", "out": "out", "resume": True}
+    (tmp_path / "empty").mkdir()
+
+    codes = [droidai.ci(suite(model='delegates = "qnn"'), sdk=sdk, **arguments).exit_code for sdk in ("empty", ())]
+
+    assert codes == [3, 0]
+
+
+def test_resuming_never_drops_a_failure(virtual, suite, save):
+    path, arguments = suite("[groups.g]\nandroid = 13\nat_least = 0"), {"out": "out", "resume": True}
+    droidai.ci(path, virtual=save(nnapi_profile(api_level=33, extra='fault = "zeros"'), "phone.toml"), **arguments)
+
+    with pytest.raises(UsageError, match="results of phone that the plan now lacks"):
+        droidai.ci(path, virtual=save(nnapi_profile(api_level=34), "phone.toml"), **arguments)
+
+    assert droidai.report("out").exit_code == 1
+
+
 def test_what_cannot_be_resumed(attach, suite, save, tmp_path):
     rack = attach(nnapi_profile(extra='fault = "hang"'))
     path, arguments = suite(), {"out": "out", "runtime": rack.runtime}

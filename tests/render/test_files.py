@@ -115,3 +115,12 @@ def test_many_jobs_are_judged_alike_by_helpers(monkeypatch):
     monkeypatch.setattr("droidai.workflows.judging._LEAST_SHARE", 5)
 
     assert droidai.report(FIXTURES / "demo") == alone
+
+
+def test_a_report_never_replaces_the_evidence(tmp_path):
+    folder = shutil.copytree(FIXTURES / "suite", tmp_path / "run")
+
+    done = cli("report", folder, "--html", folder / "run.json")
+
+    assert (done.returncode, "is no report" in done.stderr) == (2, True)
+    assert (folder / "run.json").read_bytes() == (FIXTURES / "suite/run.json").read_bytes()
