@@ -14,6 +14,7 @@ from droidai.records.errors import DroidaiError, UsageError, suggest
 from droidai.records.files import printable
 from droidai.records.results import DEFAULT_MIN_ACCELERATED, Finding, ModelInfo
 from droidai.toolchain.chips import CHIPS, plain_soc
+from droidai.toolchain.host_tools import host_libraries
 from droidai.workflows.compile import compile_for
 from droidai.workflows.compile_order import CompileOrder
 
@@ -26,7 +27,7 @@ _ALLOWED: dict[str, Sequence[object]] = {
     "optimization": (1, 2, 3),
     "vtcm_mb": range(1, 17),
 }
-_FIRST_WITH_BF16 = 81
+_LEAST_ID_WITH_BF16 = 88  # ONNX Runtime's rule.
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,11 @@ def compile(  # noqa: A001
 
 
 def _compile(order: CompileOrder, soc: str) -> Compilation:
-    return compile_for(order, CHIPS[soc], PROGRESS.get())
+    result = compile_for(order, CHIPS[soc], PROGRESS.get())
+    if order.sdk and result.sdk_version and not host_libraries("libQnnHtp.so", order.sdk):
+        evidence = f"No --sdk has libQnnHtp.so for this computer, so the extra's QNN {result.sdk_version} was used."
+        return replace(result, findings=(Finding(None, evidence, "Give the QAIRT SDK's folder."), *result.findings))
+    return result
 
 
 def _skipped(order: CompileOrder, soc: str, reason: str) -> Compilation:
@@ -95,8 +100,8 @@ def _why_not(order: CompileOrder, soc: str) -> str | None:
         return f"droidai knows no NPU compiler for the SoC {soc}."
     if chip.maker != QUALCOMM and (order.is_onnx or order.options):
         return f"ONNX models, --vtcm-mb and --optimization are for Qualcomm's SoCs, and {soc} is {chip.maker}'s."
-    if order.options.get("precision") == "bf16" and (chip.hexagon or 0) < _FIRST_WITH_BF16:
-        return f"bf16 needs Hexagon v{_FIRST_WITH_BF16}, and {soc} has v{chip.hexagon}."
+    if order.options.get("precision") == "bf16" and (chip.qnn_id or 0) < _LEAST_ID_WITH_BF16:
+        return f"ONNX Runtime has no bf16 for {soc}."
     return None
 
 
@@ -111,7 +116,9 @@ def _attached_socs(devices: str | Sequence[str], virtual: Several, adb: Several,
 
 
 def _files_in(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
+    if found := sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")):
+        return found
+    raise UsageError("bad_inputs", f"The folder {folder} has no files.", "Give --calibration some real inputs.")
 
 
 def _checked_options(given: Mapping[str, object]) -> dict[str, str]:

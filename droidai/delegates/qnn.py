@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from droidai.delegates import fit, op_packages
 from droidai.delegates.base import (
     Backend,
@@ -82,7 +84,10 @@ def plan_context(request: Request, site: Site, artifact: Artifact) -> Launch:
     settings = [("op_packages", ",".join(package.argument for package in packages))] if packages else []
     settings += [("perf_profile", _HTP_POWER_MODES[int(mode)])] if mode else []
     route = Route("qnn:htp", f"qnn-net-run with {artifact.name}", "qnn-htp", engine="net_run", artifact=artifact.name)
-    return Launch(route, "net_run", settings, libraries, dsp_libraries, to_fp32={}, artifact=artifact)
+    if built := artifact.manifest and artifact.manifest.result:
+        parts, left_out = (each.indices for each in built.partitions), (op.index for op in built.ops if not op.taken)
+        route = replace(route, compiled_parts=tuple(parts), left_out=tuple(left_out))
+    return Launch(route, "net_run", settings, libraries, dsp_libraries, artifact=artifact)
 
 
 def _plan(request: Request, site: Site) -> Launch:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from droidai.judge.replacements import as_sentence, usual_replacements
 from droidai.logs.catalogue import blame
+from droidai.logs.compiler import refused_nodes
 from droidai.logs.scan import scan_text
 from droidai.records.artifact import Compilation, CompiledOp
 from droidai.records.model import OpKey
@@ -19,18 +20,15 @@ def with_verdicts(
     result: Compilation,
     ops: Sequence[CompiledOp],
     partitions: Sequence[Partition],
-    weights: Mapping[OpKey, int] | None = None,
-    also: Sequence[Finding] = (),
+    weights: Mapping[OpKey, int],
 ) -> Compilation:
-    """Without weights every op counts alike. `also` are further things on the CPU."""
-    weight = {(op.subgraph, op.index): 1 for op in ops} if weights is None else weights
     refused = [op for op in ops if not op.taken]
-    total, lost = (sum(weight[op.subgraph, op.index] for op in each) for each in (ops, refused))
-    verdict: Verdict = "cpu_fallback" if not partitions else "partial" if lost or also else "accelerated"
+    total, lost = (sum(weights.get((op.subgraph, op.index), 0) for op in each) for each in (ops, refused))
+    verdict: Verdict = "cpu_fallback" if not partitions else "partial" if lost else "accelerated"
     alike: dict[tuple[str, str | None], list[int]] = defaultdict(list)
     for op in refused:
         alike[op.type, op.reason].append(op.index)
-    findings = [*(_refusal(*key, indices) for key, indices in alike.items()), *also]
+    findings = [_refusal(*key, indices) for key, indices in alike.items()]
     return replace(
         result,
         verdict=verdict,
@@ -67,6 +65,22 @@ def failure(result: Compilation, exit_code: int | None, log: str, problem: str |
     causes = tuple(dict.fromkeys(finding.cause for finding in findings if finding.cause))
     verdict: Verdict = "unknown" if causes[0] in ("library_missing", "sdk_version_mismatch") else "failed"
     return replace(result, verdict=verdict, causes=causes, findings=tuple(findings))
+
+
+def with_fatal_refusals(result: Compilation, log: str) -> Compilation:
+    """ONNX Runtime cannot give an op back to the CPU once it has changed its layout for QNN."""
+    if result.causes != ("compile_failed",) or not (refused := refused_nodes(log)):
+        return result
+    named = ", ".join(f"{kind} (op {index})" for index, kind in list(refused.items())[:_MOST_INDICES])
+    more = f" and {len(refused) - _MOST_INDICES} more" if len(refused) > _MOST_INDICES else ""
+    advice = "If it refuses common ops, this SoC may lack this precision: try --quantize int8."
+    finding = Finding("unsupported_op", f"QNN's validator refused {named}{more}.", advice)
+    return replace(
+        result,
+        causes=("unsupported_op", *result.causes),
+        unsupported_ops=tuple(sorted(set(refused.values()))),
+        findings=(finding, *result.findings),
+    )
 
 
 def _refusal(op_type: str, reason: str | None, indices: Sequence[int]) -> Finding:

@@ -9,18 +9,20 @@ from droidai.records.artifact import DISPATCH_OP
 from droidai.records.events import NpuUse, OpOutput, PlanComplete
 from droidai.records.results import CPU, Finding
 
+PLUGIN_FAILURES = ("litert.plugin_erred", "litert.plugins_failed")
+
 
 def read_npu_placement(case: Case) -> Placement:
     ops, events = case.model.ops, case.timed.events
     if case.route.engine == "net_run":
-        return Placement({op.key: case.route.accelerator for op in ops}, [Stretch(ops, True)], from_plan=True)
+        return _as_compiled(case)
     if not events.last(PlanComplete):
         return _unknown(case, "LiteRT did not show the model's structure.")
     grouped = itertools.groupby(events.all(OpOutput), key=lambda each: (each.subgraph, each.op, each.compiled))
     steps = [Step(subgraph, is_blob, tuple(each.tensor for each in own)) for (subgraph, _, is_blob), own in grouped]
     metrics, has_blobs = events.last(NpuUse), any(step.is_blob for step in steps)
 
-    if not case.route.artifact and (case.heard("litert.plugin_erred", "litert.plugins_failed") or not has_blobs):
+    if not case.route.artifact and (case.heard(*PLUGIN_FAILURES) or not has_blobs):
         return _on_the_cpu(case, refused=not has_blobs and bool(case.heard("litert.partitioned")))
     if metrics and not metrics.nodes:
         return _unknown(case, "LiteRT's delegation metrics show nothing on the NPU, although the model is compiled.")
@@ -40,6 +42,21 @@ def read_npu_placement(case: Case) -> Placement:
 def counts_blobs(case: Case) -> bool:
     """With no source model at hand, the original ops cannot be counted."""
     return case.route.engine != "tflite" and any(op.type == DISPATCH_OP for op in case.model.ops)
+
+
+def _as_compiled(case: Case) -> Placement:
+    """A context binary runs wholly on the NPU or not at all, but it may be only a part of its source."""
+    route, by_index = case.route, {op.index: op for op in case.model.ops}
+    parts = [(indices, True) for indices in route.compiled_parts or [tuple(by_index)]]
+    placement = Placement(dict.fromkeys((op.key for op in case.model.ops), route.accelerator), from_plan=True)
+    for indices, delegated in sorted([*parts, *(((index,), False) for index in route.left_out)]):
+        if own := tuple(by_index[index] for index in indices if index in by_index):
+            placement.stretches.append(Stretch(own, delegated))
+            placement.move(() if delegated else own, CPU, "unsupported_op")
+    if route.left_out:
+        evidence = "The binary is only a part of the model. These times are of one graph, with none of the CPU's ops."
+        placement.findings.append(Finding(None, evidence))
+    return placement
 
 
 def _on_the_cpu(case: Case, refused: bool) -> Placement:

@@ -149,7 +149,9 @@ def _culprit(case: Case) -> Culprit | None:
 def _explain_wrong(case: Case, output: OutputCheck) -> Iterator[Finding]:
     record, culprit = case.job.record, output.culprit
     whose = "this computer's" if output.reference == "host" else "this phone's"
-    advice = None if record.bisection else "--bisect finds the first op that goes wrong."
+    advice = (
+        None if record.bisection or case.route.engine == "net_run" else "--bisect finds the first op that goes wrong."
+    )
     yield Finding(None, f"Wrong output, compared with {whose} CPU: {_problems(output.tensors)}.", advice)
     if overall_status(_compare(case, outputs_of(case.model, case.timed), _phone_baseline(case))) == "ok":
         evidence = "The phone's CPU gives the same, so the two builds of TFLite differ, or the model is very sensitive."

@@ -60,6 +60,8 @@ def advice_for_weights(sparse: bool) -> str:
 
 
 def use_another_delegate(case: Case) -> str | None:
+    if case.route.artifact:
+        return None
     """Only those that this phone offers."""
     phone = case.phone
     offered = {"qnn": phone.soc_vendor == "qualcomm", "gpu": phone.has_gpu_driver}

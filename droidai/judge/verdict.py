@@ -120,7 +120,7 @@ def _judge_run(result: Result, case: Case) -> Result:
     if counts_blobs(case):
         share = 1.0 if result.accelerated_share == 1 else None
         result = replace(result, delegated_nodes=None, total_nodes=None, accelerated_share=share)
-    elif case.route.accelerator:
+    elif case.route.accelerator and case.route.engine != "net_run":
         result = replace(result, fixes=rank_fixes(case, result))
     on_timing = (
         condition_findings(case.job.record.timing, can_pin=case.route.engine != "net_run")

@@ -30,6 +30,12 @@ def reasons_by_index(log: str) -> dict[int, str]:
     return {int(number[1]): reason for number, reason in named if number}
 
 
+def refused_nodes(log: str) -> dict[int, str]:
+    """The types of those same nodes, by their number."""
+    found = re.findall(r"backendValidateOpConfig\(\) failed for node `op(\d+)_([A-Za-z0-9]+)", log)
+    return dict(sorted((int(number), kind) for number, kind in found))
+
+
 def _validator_reasons(log: str) -> dict[str, str]:
     """By QNN's name for the op. Its lines go to another stream, so their place in the log says nothing."""
     reasons: dict[str, str] = {}

@@ -1,5 +1,6 @@
 """Compiled models: what they are for, and the manifest that `compile` writes beside each."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from droidai.records.files import HashedFile
-from droidai.records.model import TensorInfo
+from droidai.records.model import OpKey, TensorInfo
 from droidai.records.results import Cause, Finding, ModelInfo, OutputCheck, Partition, Verdict
 from droidai.records.storage import read_json
 
@@ -21,6 +22,12 @@ class CompiledGraph(Struct, frozen=True):
     name: str
     inputs: tuple[TensorInfo, ...]
     outputs: tuple[TensorInfo, ...]
+
+    @property
+    def label(self) -> str:
+        """ONNX Runtime's own names hold a hash that differs from build to build."""
+        numbered = re.fullmatch(r"QNNExecutionProvider_\w+_\d+_(\d{1,9})", self.name)
+        return f"part{int(numbered[1]) + 1}" if numbered else self.name
 
 
 class Target(Struct, frozen=True, kw_only=True):
@@ -64,6 +71,12 @@ class Compilation(Struct, frozen=True, kw_only=True):
     manifest: str | None = None
     log: str | None = None
     cached: bool = False
+
+
+def live_ops(ops: Sequence[CompiledOp], partitions: Sequence[Partition]) -> set[OpKey]:
+    """The others were folded, fused or found to be unused, so they are no part of the share."""
+    in_partitions = {(each.subgraph, index) for each in partitions for index in each.indices}
+    return in_partitions | {(op.subgraph, op.index) for op in ops if not op.taken}
 
 
 class Source(Struct, frozen=True):

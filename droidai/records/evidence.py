@@ -69,6 +69,9 @@ class Route(Struct, frozen=True):
     max_partitions: int | None = None
     engine: Engine = "tflite"
     artifact: str | None = None  # The compiled file that ran.
+    # For a context binary, from its manifest: the ops of each graph, and those that are in none.
+    compiled_parts: tuple[tuple[int, ...], ...] = ()
+    left_out: tuple[int, ...] = ()
     absent: str | None = None  # Why the CPU ran in place of an accelerator that this phone does not have.
 
 

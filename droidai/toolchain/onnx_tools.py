@@ -23,7 +23,6 @@ class OnnxAnswer(Struct, frozen=True):
     data_files: tuple[str, ...] = ()
     ops: tuple[CompiledOp, ...] = ()
     partitions: tuple[tuple[int, ...], ...] = ()
-    added_on_cpu: tuple[str, ...] = ()  # Types of op that ONNX Runtime put in, and the NPU did not take.
 
 
 @dataclass(frozen=True)

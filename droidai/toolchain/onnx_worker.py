@@ -15,7 +15,10 @@ import onnxruntime
 
 _PROVIDER = "QNNExecutionProvider"
 _RENAMED = re.compile(r"(_token_\d+)+$")  # By the change of layout that QNN needs.
+_NAMING_THE_NODE = re.compile(r"\w+ node `[^`]*` will not be assigned.*")
 _MOST_RUNS = 4  # The simulator is slow.
+_GLUE = ("QuantizeLinear", "DequantizeLinear", "Transpose", "Cast")
+_NOT_TOP_LEVEL = "It is from inside a branch or a function, or ONNX Runtime added it."
 _RANKING_OPS = ("ArgMax", "ArgMin", "TopK", "NonMaxSuppression", "NonZero")
 
 
@@ -44,7 +47,7 @@ def describe(order: _Order) -> dict[str, Any]:
     for node in model.graph.node:
         if node.op_type in _RANKING_OPS or ranked.intersection(node.input):
             ranked.update(node.output)
-    stored = (entry for tensor in model.graph.initializer for entry in tensor.external_data)
+    stored = (entry for tensor in _weights(model) for entry in tensor.external_data)
     return {
         "inputs": [_tensor(value) for value in _inputs(model)],
         "outputs": [_tensor(value) | {"ranked": value.name in ranked} for value in model.graph.output],
@@ -71,6 +74,17 @@ def compile_model(order: _Order) -> dict[str, Any]:
         order.run("simulator", session, model)
     trace = order.exchange / "qnn_op_trace.json"
     return _verdicts(model, compiled, json.loads(trace.read_text()) if trace.exists() else {})
+
+
+def _weights(message: Any) -> Iterator[Any]:
+    """Wherever they are: in nodes, subgraphs and functions too."""
+    if isinstance(message, onnx.TensorProto):
+        yield message
+        return
+    for field, value in message.ListFields():
+        if field.message_type:
+            for each in [value] if hasattr(value, "ListFields") else value:
+                yield from _weights(each)
 
 
 def _inputs(model: Any) -> list[Any]:
@@ -154,7 +168,10 @@ def _verdicts(model: Any, compiled: Any, trace: dict[str, Any]) -> dict[str, Any
     # An op of a fusion may have been renamed, but it still writes its old tensor.
     writers = {name: index for index, node in enumerate(model.graph.node) for name in node.output}
     places = [original(node.name) if original(node.name) is not None else writers.get(node.output[0]) for node in left]
-    reasons = {original(each["node_name"]): each["reason"] for each in trace.get("unsupported_nodes", ())}
+    reasons = {
+        original(each["node_name"]): _NAMING_THE_NODE.sub("", each["reason"])
+        for each in trace.get("unsupported_nodes", ())
+    }
     on_cpu = {
         at
         for at, node in zip(places, left, strict=True)
@@ -166,22 +183,18 @@ def _verdicts(model: Any, compiled: Any, trace: dict[str, Any]) -> dict[str, Any
         )
         for graph in trace.get("subgraph_traces", ())
     ]
+    ops = [(at, node.op_type, at not in on_cpu, reasons.get(at)) for at, node in enumerate(model.graph.node)]
+    strays = [node.op_type for node, at in zip(left, places, strict=True) if at is None or at not in on_cpu]
+    # Glue goes with the op that it serves, unless there is none.
+    others = [kind for kind in strays if kind not in _GLUE] or ([] if on_cpu - {None} else strays)
+    ops += [(at, kind, False, _NOT_TOP_LEVEL) for at, kind in enumerate(others, len(ops))]
     return {
         "ops": [
-            {
-                "subgraph": 0,
-                "index": at,
-                "type": node.op_type,
-                "taken": at not in on_cpu,
-                "reason": reasons.get(at) if at in on_cpu else None,
-            }
-            for at, node in enumerate(model.graph.node)
-            if node.op_type != "Constant"
+            {"subgraph": 0, "index": at, "type": kind, "taken": taken, "reason": None if taken else reason}
+            for at, kind, taken, reason in ops
+            if kind != "Constant"
         ],
         "partitions": partitions,
-        "added_on_cpu": sorted(
-            {node.op_type for node, at in zip(left, places, strict=True) if at is None or at not in on_cpu}
-        ),
     }
 
 

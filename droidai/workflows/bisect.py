@@ -11,14 +11,16 @@ import numpy as np
 from msgspec.structs import replace
 
 from droidai.delegates.base import UnavailableError
+from droidai.judge.npu_placement import PLUGIN_FAILURES
 from droidai.judge.outputs import outputs_of
+from droidai.logs.scan import scan_text
 from droidai.model.arrays import from_raw
 from droidai.model.compare import ROUNDING_LIMIT, compare
 from droidai.model.cut import Cutter, Piece
 from droidai.model.read import read_model, with_tensor_shapes
 from droidai.model.summary import describer, input_tensors
 from droidai.records.accuracy import Bisection, Cut, Values
-from droidai.records.evidence import REPRO_INPUTS, REPRO_MODEL
+from droidai.records.evidence import REPRO_INPUTS, REPRO_MODEL, Process
 from droidai.records.results import CPU, Result
 from droidai.workflows.dossier import Dossier
 from droidai.workflows.payload import Payload, write_inputs
@@ -130,7 +132,7 @@ class _Search:
         rig = Rig(self._rig.bench, self._payload(piece), self._rig.request, self._rig.launch)
         process = rig.run(rig.on_accelerator)
         found = outputs_of(rig.payload.model.summary, process)
-        if not found or not (process.delegate_applied or rig.launch.kind == "cpu"):
+        if not found or not (rig.launch.kind == "cpu" or _was_delegated(process)):
             self.cuts.append(Cut(len(ops), "failed"))
             return None
         pairs = {index: (each, self._truth[index]) for index, each in zip(piece.outputs, found, strict=True)}
@@ -169,6 +171,12 @@ class _Search:
         path = Path(tempfile.mkdtemp(dir=scratch), REPRO_MODEL)
         path.write_bytes(piece.content)
         return Payload(read_model(path), write_inputs([self._truth[index].raw for index in piece.inputs], scratch))
+
+
+def _was_delegated(process: Process) -> bool:
+    """When LiteRT's plugin fails, it goes on with the CPU and only its log says so."""
+    heard = {match.name for text in (process.stderr, process.logcat) for match in scan_text(text)}
+    return process.delegate_applied and heard.isdisjoint(PLUGIN_FAILURES)
 
 
 def _middle_first(start: int, stop: int) -> list[int]:

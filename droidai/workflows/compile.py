@@ -56,6 +56,7 @@ def compile_for(order: CompileOrder, chip: Chip, progress: Progress) -> Compilat
         if not product.files or not product.target:
             log = order.out / f"{stem}.log"
             log.write_bytes(product.log.encode())
+            _remove_earlier(order.out / (f"{stem}_qnn.bin" if order.is_onnx else f"{stem}.tflite"))
             return replace(product.result, log=printable(str(log)))
         manifest = ArtifactManifest(
             droidai=version("droidai"),
@@ -112,6 +113,15 @@ def _hashed(path: Path) -> HashedFile:
         return HashedFile(path)
     except OSError as error:
         raise UsageError("bad_model", f"{path} cannot be read: {os_reason(error)}.", "Check the path.") from None
+
+
+def _remove_earlier(artifact: Path) -> None:
+    """Or it would be taken for this compile's. Only droidai's own goes, and the cache still has it."""
+    with contextlib.suppress(DamagedError):
+        for name, sha256 in read_json(manifest_path(artifact), ArtifactManifest).files.items():
+            if (file := artifact.with_name(Path(name).name)).is_file() and HashedFile(file).sha256 == sha256:
+                file.unlink()
+        manifest_path(artifact).unlink()
 
 
 def _cached(entry: Path, order: CompileOrder) -> ArtifactManifest | None:

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from droidai.judge.compiled import failure, with_verdicts
+from droidai.judge.compiled import failure, with_fatal_refusals, with_verdicts
 from droidai.judge.outputs import overall_status
 from droidai.logs.compiler import reasons_by_index
 from droidai.model.arrays import Array, to_raw
 from droidai.model.compare import QUANTISATION_LIMIT, compare
 from droidai.model.inputs import describe_all, read_samples, with_shapes
 from droidai.records.accuracy import Values
-from droidai.records.artifact import Compilation
+from droidai.records.artifact import Compilation, live_ops
 from droidai.records.errors import UsageError
 from droidai.records.files import HashedFile
 from droidai.records.model import TensorInfo
@@ -63,7 +63,7 @@ def compile_onnx(order: CompileOrder, chip: Chip, backend: Path, result: Compila
     answer, log = reply.answer, reply.outcome.log
     # A backend that cannot start gives everything to the CPU, and refuses nothing.
     if answer.problem or not (binary.is_file() or any(op.reason for op in answer.ops)):
-        return Product(failure(result, reply.outcome.exit_code, log, answer.problem), log)
+        return Product(with_fatal_refusals(failure(result, reply.outcome.exit_code, log, answer.problem), log), log)
     result = _judged(result, chip, reply)
     if not binary.is_file():
         return Product(result, log)
@@ -93,9 +93,7 @@ def _judged(result: Compilation, chip: Chip, reply: OnnxReply) -> Compilation:
     answer, details = reply.answer, reasons_by_index(reply.outcome.log)
     ops = [op if op.taken else replace(op, reason=details.get(op.index, op.reason)) for op in answer.ops]
     partitions = [Partition(chip.soc, 0, len(indices), indices) for indices in answer.partitions]
-    added = Finding("unsupported_op", f"ONNX Runtime added {', '.join(answer.added_on_cpu)}, which stays on the CPU.")
-    only_added = answer.added_on_cpu and all(op.taken for op in ops)
-    return with_verdicts(result, ops, partitions, also=[added] if only_added else [])
+    return with_verdicts(result, ops, partitions, dict.fromkeys(live_ops(ops, partitions), 1))
 
 
 def _with_accuracy(

@@ -59,7 +59,7 @@ class NetRunRig(Rig):
         summary, inputs = self.payload.model.summary, self.payload.inputs
         named = zip(summary.inputs, inputs.files, strict=True)
         files = {"inputs.txt": " ".join(f"{tensor.name}:={inputs.path(file)}" for tensor, file in named)}
-        lists = ("inputs.txt" if summary.signature in (None, graph.name) else "__" for graph in self._graphs)
+        lists = ("inputs.txt" if summary.signature in (None, graph.label) else "__" for graph in self._graphs)
         flags = ["--backend", "libQnnHtp.so", "--retrieve_context", self.compiled.path("compiled")]
         flags += ["--input_list", ",".join(lists), "--use_native_input_files", "--use_native_output_files"]
         flags += ["--output_dir", "results", "--keep_num_outputs", "1"]

@@ -23,14 +23,13 @@ from droidai.workflows.payload import Payload
 def load_payloads(paths: Sequence[Path], feed: Feed, host: Host, name: str | None = None) -> list[Payload]:
     """Artifacts of one source are one model, of which each phone gets the build that fits it."""
     plain: list[Model] = []
-    families: dict[object, list[Artifact]] = {}
+    artifacts: list[Artifact] = []
     for path in dict.fromkeys(file for each in paths for file in _files(each)):
         model = None if is_context_binary(path) else read_model(path)
         if model and not is_compiled(model.graph):
             plain.append(model)
-            continue
-        artifact = open_artifact(path, model.graph if model else None, host.sdk)
-        families.setdefault(_family(artifact), []).append(artifact)
+        else:
+            artifacts.append(open_artifact(path, model.graph if model else None, host.sdk))
     uses = Counter(model.name for model in plain)
     payloads = [
         payload
@@ -39,10 +38,14 @@ def load_payloads(paths: Sequence[Path], feed: Feed, host: Host, name: str | Non
             _named(model, name or (printable(str(model.file.path)) if uses[model.name] > 1 else None)), feed, host
         )
     ]
-    for artifacts in families.values():
-        source = _source_of(artifacts[0], feed)
-        load = context_payloads if artifacts[0].target.kind == "qnn_context" else _tflite_payloads
-        payloads += load(artifacts, source, feed, host, name)
+    families = _families(artifacts)
+    uses.update(_own_name(first) for first, *_ in families)
+    for family in families:
+        first = family[0]
+        own = _own_name(first) if uses[_own_name(first)] == 1 else printable(str(first.file.path))
+        title = own if not name else name if len(families) == 1 else f"{name}/{Path(own).name}"
+        load = context_payloads if first.target.kind == "qnn_context" else _tflite_payloads
+        payloads += load(family, _source_of(first, feed), feed, host, title)
     return payloads
 
 
@@ -57,22 +60,47 @@ def _files(path: Path) -> Iterator[Path]:
     yield from found
 
 
-def _family(artifact: Artifact) -> object:
-    """A context binary in several parts has graphs of its own, so it stands alone."""
-    manifest, target = artifact.manifest, artifact.target
-    if not manifest or (target.kind == "qnn_context" and manifest.result.verdict != "accelerated"):
+def _own_name(artifact: Artifact) -> str:
+    return artifact.manifest.source.name if artifact.manifest else artifact.name
+
+
+def _families(artifacts: Sequence[Artifact]) -> list[list[Artifact]]:
+    """A second build for one SoC starts another family, so that both run."""
+    families: dict[tuple[object, int], list[Artifact]] = {}
+    builds: Counter[tuple[object, str | None]] = Counter()
+    for artifact in artifacts:
+        kin = _kinship(artifact)
+        builds[kin, artifact.target.soc] += 1
+        families.setdefault((kin, builds[kin, artifact.target.soc]), []).append(artifact)
+    return list(families.values())
+
+
+def _kinship(artifact: Artifact) -> object:
+    """Equal for those that can stand in for each other."""
+    if not (manifest := artifact.manifest):
         return artifact
-    tensors = [(graph.inputs, graph.outputs) for graph in target.graphs] if target.kind == "qnn_context" else []
-    return manifest.source.sha256, manifest.options.get("quantize"), *tensors
+    source = manifest.source.sha256, tuple(manifest.source.data_files.values()), manifest.options.get("quantize")
+    if artifact.target.kind != "qnn_context":
+        return source
+    graphs = artifact.target.graphs
+    tensors = frozenset((graph.label if graphs[1:] else "", graph.inputs, graph.outputs) for graph in graphs)
+    return source, tensors, tuple(op.index for op in manifest.result.ops if not op.taken)
 
 
 def _source_of(artifact: Artifact, feed: Feed) -> Path | None:
-    """The manifest's, if it is still there and unchanged. Else --reference."""
-    if manifest := artifact.manifest:
-        folder = artifact.file.path.resolve().parent
-        for path in (folder / manifest.source.path, folder / Path(manifest.source.name).name, feed.original):
-            if path and path.is_file() and HashedFile(path).sha256 == manifest.source.sha256:
+    """The manifest's, if it is still there. Else --reference."""
+    if not (manifest := artifact.manifest):
+        return feed.original
+    folder, source, changed = artifact.file.path.resolve().parent, manifest.source, None
+    for path in filter(None, (folder / source.path, folder / Path(source.name).name, feed.original)):
+        files = {path: source.sha256} | {path.parent / name: sha256 for name, sha256 in source.data_files.items()}
+        if all(file.is_file() for file in files):
+            if not (differing := [file for file, sha256 in files.items() if HashedFile(file).sha256 != sha256]):
                 return path
+            changed = changed or differing[0]
+    if changed and not feed.original:
+        message = f"{artifact.name} is stale: {changed.resolve()} has changed since it was compiled."
+        raise UsageError("bad_model", message, "Compile it again, remove it, or give its old source as --reference.")
     return feed.original
 
 
@@ -81,10 +109,9 @@ def _named(model: Model, name: str | None) -> Model:
 
 
 def _tflite_payloads(
-    artifacts: Sequence[Artifact], source: Path | None, feed: Feed, host: Host, name: str | None
+    artifacts: Sequence[Artifact], source: Path | None, feed: Feed, host: Host, name: str
 ) -> list[Payload]:
     first = artifacts[0]
-    name = name or (first.manifest.source.name if first.manifest else first.name)
     if source is None:
         problem = "the model that this was compiled from is not at hand; give it as --reference"
         unchecked = partial(Reference, problem=problem)

@@ -29,6 +29,46 @@ def _onnx(*op_types, shape=SHAPE):
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8).SerializeToString()
 
 
+def _awkward():
+    """Names that differ only in punctuation, a scalar, an unused input, and weights in a node."""
+    import onnx.parser
+
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]>
+        net (float[1, 4] a, float[1, 4] in_1, float scale, float[2] unused) => (float[1, 4] y) {
+            offset = Constant <value = float[4] {1, 2, 3, 4}> ()
+            difference = Sub (a, in_1)
+            scaled = Mul (difference, scale)
+            y = Add (scaled, offset)
+        }""")
+    model.graph.input[0].name = model.graph.node[1].input[0] = "in.1"
+    model.graph.node[0].attribute[0].t.CopyFrom(onnx.numpy_helper.from_array(np.arange(4, dtype="float32")))
+    return model
+
+
+def write_awkward(path):
+    import onnx
+
+    external = {"save_as_external_data": True, "convert_attribute": True, "size_threshold": 0}
+    onnx.save(_awkward(), path, location="weights.data", **external)
+    return path
+
+
+def _with_a_function():
+    import onnx.parser
+
+    return onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17, "my": 1]>
+        net (float[1, 4] x) => (float[1, 4] y) {
+            same = Identity (x)
+            positive = Relu (same)
+            y = my.Choose (positive)
+        }
+        <domain: "my", opset_import: ["": 17]>
+        Choose (given) => (chosen) { best = Hardmax (given)  chosen = Hardmax <axis = 0> (best) }
+        """).SerializeToString()
+
+
 def _with_seven_dimensions():
     """Op 2 has more dimensions than the Hexagon takes."""
     model = ModelBuilder()
@@ -50,6 +90,7 @@ _MAKERS = {
     "whole.onnx": lambda: _onnx("Conv", "Relu", "Sigmoid", "Conv"),
     "split.onnx": lambda: _onnx("Conv", "Relu", "Hardmax", "Conv"),
     "linear.onnx": lambda: _onnx("Conv", "Conv"),
+    "function.onnx": _with_a_function,
     "refused.onnx": lambda: _onnx("Hardmax"),
     "batched.onnx": lambda: _onnx("Conv", "Relu", shape=["batch", *SHAPE[1:]]),
 }

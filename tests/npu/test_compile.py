@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 import signal
 from pathlib import Path
 
@@ -48,20 +49,44 @@ def test_a_refused_tflite_op_comes_with_the_compiler_s_reason(compiled):
 
 
 def test_an_unsupported_onnx_op_is_named(compiled):
-    (result,) = compiled("split.onnx", "--soc", "SM8550")
+    result = compiled("split.onnx", "--soc", "SM8550,SM8750")[0]
 
     assert (result["verdict"], counts(result)) == ("partial", (3, 4, 2, ["Hardmax"]))
     assert [part["indices"] for part in result["partitions"]] == [[0, 1], [3]]
     assert "Hardmax" in result["ops"][2]["reason"]
 
 
-def test_a_model_that_the_compiler_wholly_refuses_has_no_artifact(qualcomm, tmp_path):
-    done = cli("compile", models.write("refused.onnx", tmp_path), "--soc", "SM8650")
+def test_ops_inside_a_function_count_and_folded_ones_do_not(compiled):
+    (result,) = compiled("function.onnx", "--soc", "SM8650")
+
+    assert (result["verdict"], result["unsupported_ops"]) == ("partial", ["Choose", "Hardmax"])
+    assert result["accelerated_share"] == pytest.approx(1 / 3, abs=1e-5)
+
+
+def test_a_model_that_the_compiler_wholly_refuses_leaves_no_artifact_nor_an_earlier_one(compiled, tmp_path):
+    shutil.copytree(Path(compiled("function.onnx", "--soc", "SM8650")[0]["artifact"]).parent, OUT)
+
+    done = cli("compile", models.write("refused.onnx", tmp_path).rename("function.onnx"), "--soc", "SM8650")
 
     assert done.returncode == 1
     assert "CPU_FALLBACK" in done.stdout
     assert "The compiler refused Hardmax x1 (op 0)" in done.stdout
-    assert [path.name for path in OUT.iterdir()] == ["refused.SM8650.log"]
+    assert [path.name for path in OUT.iterdir()] == ["function.SM8650.log"]
+
+
+def test_bf16_on_a_soc_that_has_it_and_on_one_that_refuses_it(compiled):
+    taken, refused = compiled("whole.onnx", "--soc", "SC8480,SM8845", "--precision", "bf16")
+
+    assert (taken["verdict"], refused["verdict"], refused["causes"][0]) == ("accelerated", "failed", "unsupported_op")
+    assert "Conv" in refused["unsupported_ops"]
+
+
+def test_an_sdk_that_was_not_used_is_pointed_out(qualcomm, save, tmp_path):
+    (tmp_path / "empty").mkdir()
+
+    (result,) = droidai.compile(save(graphs.chain("TANH")), socs="SM8650", sdk="empty").results
+
+    assert f"so the extra's QNN {result.sdk_version} was used" in story(result)
 
 
 @pytest.mark.parametrize(("kind", "dtype", "most_error"), [("int8", "uint8", 0.1), ("int16", "uint16", 0.02)])
@@ -193,7 +218,7 @@ def test_an_sdk_whose_library_is_not_the_vendor_s(qualcomm, virtual, demo, save)
         ("demo.tflite", ["--soc", "SM8650", "--quantize", "int8"], "for ONNX models"),
         ("absent.tflite", ["--soc", "SM8650"], "absent.tflite cannot be read"),
         ("net.onnx", ["--soc", "SM8650", "--quantize", "int8"], "--calibration"),
-        ("net.onnx", ["--soc", "SM8650", "--precision", "bf16"], "needs Hexagon v81"),
+        ("net.onnx", ["--soc", "SM8650", "--precision", "bf16"], "no bf16 for SM8650"),
         ("net.onnx", ["--soc", "MT6989"], "for Qualcomm's SoCs"),
     ],
 )

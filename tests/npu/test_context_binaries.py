@@ -131,14 +131,14 @@ def test_a_dsp_that_is_older_than_its_soc_says(binaries, run):
     assert "Failed to load skel" in story(done.results[0])
 
 
-def test_a_quantised_binary_with_the_user_s_input(compiled, run):
-    (built,) = compiled("whole.onnx", "--soc", "SM8550", "--quantize", "int8")
-    np.save("x.npy", np.linspace(-1, 1, 256, dtype="float32").reshape(models.SHAPE))
+def test_a_quantised_binary_that_is_right_on_inputs_far_outside_its_calibration(compiled, run, tmp_path):
+    (built,) = compiled("linear.onnx", "--soc", "SM8550", "--quantize", "int8")
+    np.save("x.npy", np.linspace(-50, 50, 256, dtype="float32").reshape(models.SHAPE))
 
-    (result,) = run(built["artifact"], inputs="x.npy").results
+    (result,) = run(built["artifact"], inputs="x.npy", reference=models.write("linear.onnx", tmp_path)).results
 
-    assert (result.verdict, result.output.status) == ("accelerated", "ok")
-    assert result.output.tensors[0].relative_error > 0
+    assert (result.verdict, result.output.tensors[0].status, result.output.status) == ("accelerated", "ok", "wrong")
+    assert "the quantisation is the cause" in story(result)
 
 
 def test_a_binary_alone_is_unchecked_until_its_source_is_given(binaries, run, tmp_path):
@@ -152,14 +152,37 @@ def test_a_binary_alone_is_unchecked_until_its_source_is_given(binaries, run, tm
     assert checked.output.status == "ok"
 
 
-def test_each_graph_of_a_binary_is_a_job(compiled, run):
-    (built,) = compiled("split.onnx", "--soc", "SM8550")
+def test_each_graph_is_a_job_and_a_partly_compiled_model_stays_partial(compiled, run):
+    built = compiled("split.onnx", "--soc", "SM8550,SM8750")[0]
 
-    results = run(built["artifact"]).results
+    done = run(Path(built["artifact"]).parent, min_accelerated=0.8)
 
-    names = [graph.name for graph in droidai.inspect(built["artifact"]).graphs]
-    assert {each.model.signature: each.verdict for each in results} == dict.fromkeys(names, "accelerated")
-    assert {each.model.name for each in results} == {"split.SM8550_qnn.bin"}  # Not its source, which is partial.
+    assert done.exit_code == 1
+    assert [(each.model.title, each.verdict, each.accelerated_share) for each in done.results] == [
+        ("split.onnx [part1]", "partial", 0.75),
+        ("split.onnx [part2]", "partial", 0.75),
+    ]
+    assert {(each.unsupported_ops, len(each.partitions)) for each in done.results} == {(("Hardmax",), 2)}
+
+
+def test_two_builds_for_one_soc_are_both_tried(binaries, run):
+    for folder in ("first", "second"):
+        shutil.copytree(binaries["SM8550"].parent, folder)
+
+    results = run(["first", "second"], 'soc = "SM8450"\n').results
+
+    assert [each.model.name for each in results] == [f"{each}/whole.SM8550_qnn.bin" for each in ("first", "second")]
+
+
+def test_an_awkward_model_and_a_change_of_its_external_weights(qualcomm, run, tmp_path):
+    model = models.write_awkward(tmp_path / "awkward.onnx")
+    (built,) = droidai.compile(model, socs="SM8550").results
+
+    assert run(built.artifact).results[0].output.status == "ok"
+    (tmp_path / "weights.data").write_bytes(bytes(16))
+    with pytest.raises(UsageError, match=r"is stale: .*weights\.data has changed"):
+        run(built.artifact)
+    assert not droidai.compile(model, socs="SM8550").results[0].cached
 
 
 def test_with_no_sdk(shipped, run):

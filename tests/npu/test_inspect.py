@@ -31,7 +31,7 @@ def test_a_context_binary(compiled):
 
 
 def test_several_graphs(compiled):
-    binary = alone(compiled("split.onnx", "--soc", "SM8550")[0])
+    binary = alone(compiled("split.onnx", "--soc", "SM8550,SM8750")[0])
 
     graphs, shown = droidai.inspect(binary).graphs, cli("inspect", binary).stdout
 

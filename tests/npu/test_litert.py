@@ -55,9 +55,10 @@ def test_a_precompiled_model_counts_original_ops_and_is_checked_against_its_sour
 
 
 def test_another_source_makes_the_output_wrong(precompile, run, save):
-    result = run(precompile(save(graphs.scaled_by(2.0))), reference=save(graphs.scaled_by(3.0)))
+    result = run(precompile(save(graphs.scaled_by(2.0))), reference=save(graphs.scaled_by(3.0)), bisect=True)
 
     assert (run.exit_code, result.output.status) == (1, "wrong")
+    assert "could not run the model once it was cut" in story(result)  # The plugin fails, as it has no NPU.
 
 
 def test_with_no_source_nothing_is_counted_or_checked(precompile, run, demo):
