@@ -40,7 +40,7 @@ def bundled_qnn(name: str) -> list[Path]:
 
 def require_onnx() -> None:
     if missing := [name for name in ("onnx", "onnxruntime", "onnxruntime_qnn") if not package_folder(name)]:
-        message = f"ONNX models need {', '.join(missing)}, which is not installed."
+        message = f"ONNX models need packages that are not installed: {', '.join(missing)}."
         raise DroidaiError("library_missing", message, "Install droidai with [qualcomm], on x86-64 Linux.")
 
 
