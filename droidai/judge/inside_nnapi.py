@@ -121,8 +121,7 @@ def _place_partition(case: Case, placement: Placement, compilation: Compilation,
     in_step = len(ops) == len(compilation.ops) and all(map(_is_same_op, ops, compilation.ops))
     for position, op in enumerate(ops):
         # Some ops become several in NNAPI. Then an op is placed only if every op of its kind went to one device.
-        alike = [each for each in compilation.ops if _is_same_op(op, each)] or compilation.ops
-        counterparts = [compilation.ops[position]] if in_step else alike
+        counterparts = [compilation.ops[position]] if in_step else _of_its_kind(op, compilation)
         devices = {compilation.device_of(each) for each in counterparts}
         if devices <= cpus:
             placement.move([op], CPU, _why_on_cpu(case, op, counterparts[0]))
@@ -140,6 +139,10 @@ def _place_partition(case: Case, placement: Placement, compilation: Compilation,
     if CPU in homes or None in homes:
         _quote_cpu_choice(case, placement, cpus)
     return None
+
+
+def _of_its_kind(op: Op, compilation: Compilation) -> Sequence[PlacedOp]:
+    return [each for each in compilation.ops if _is_same_op(op, each)] or compilation.ops
 
 
 def _is_same_op(op: Op, placed: PlacedOp) -> bool:

@@ -15,11 +15,12 @@ from droidai.records.results import CPU, Partition, Result
 def with_profile(result: Result, case: Case) -> Result:
     timed = _kernel_times(case)
     on_cpu = {keys[0]: ms for kernel, keys, ms in timed if not kernel.delegated and len(keys) == 1}
-    delegated = {key: (set(keys), ms) for kernel, keys, ms in timed if kernel.delegated for key in keys}
+    delegated = [(set(keys), ms) for kernel, keys, ms in timed if kernel.delegated]
+    kernel_of = {key: (held, ms) for held, ms in delegated for key in held}
 
     def partition_ms(partition: Partition) -> float | None:
         keys = {(partition.subgraph, index) for index in partition.indices}
-        held, ms = delegated.get(min(keys), (set(), None))
+        held, ms = kernel_of.get(min(keys), (set(), None))
         return ms if keys <= held else None  # The profiled process may have been split differently.
 
     return replace(

@@ -1,5 +1,7 @@
 """What judging needs to know about a model, so that a run folder can be read without the model."""
 
+from functools import cached_property
+
 from msgspec import Struct
 
 OpKey = tuple[int, int]  # Subgraph, and node index within it.
@@ -21,7 +23,7 @@ class TensorInfo(Struct, frozen=True, omit_defaults=True):
         return self.alias or self.name
 
 
-class Op(Struct, frozen=True, omit_defaults=True):
+class Op(Struct, frozen=True, omit_defaults=True, dict=True):
     subgraph: int
     index: int
     type: str
@@ -35,7 +37,7 @@ class Op(Struct, frozen=True, omit_defaults=True):
     calls: tuple[int, ...] = ()  # Subgraphs.
     names: tuple[str, ...] = ()  # Of its outputs, which a compiled model keeps.
 
-    @property
+    @cached_property
     def key(self) -> OpKey:
         return (self.subgraph, self.index)
 

@@ -18,7 +18,7 @@ Cell = str | Text
 
 
 def escaped(text: str) -> str:
-    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+    return text if text.isprintable() else _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def safe(text: str, style: str = "") -> Text:
