@@ -1,7 +1,9 @@
 """What each partition, and each op on the CPU, cost in the profiled run."""
 
+import itertools
 import statistics
 from collections import defaultdict
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -38,13 +40,20 @@ def _kernel_times(case: Case) -> list[tuple[Kernel, list[OpKey], float]]:
     measured = len(process.events.timings_ns("measure"))
     if subgraphs != len(case.model.subgraphs) or not measured:
         return []
-    samples: dict[tuple[int, int | None], list[int]] = defaultdict(list)
-    for inference in process.events.all(KernelTimes)[-measured:]:
-        for subgraph, node, ns in zip(inference.subgraphs, inference.nodes, inference.ns, strict=False):
-            samples[subgraph, node].append(ns)
+    samples = _samples_by_node(process.events.all(KernelTimes)[-measured:])
     numbered = ((kernel, case.model.subgraphs[kernel.subgraph]) for kernel in kernels)
     return [
         (kernel, [(subgraph, node) for node in kernel.nodes], as_ms(statistics.median(samples[subgraph, kernel.node])))
         for kernel, subgraph in numbered
         if (subgraph, kernel.node) in samples
     ]
+
+
+def _samples_by_node(inferences: Sequence[KernelTimes]) -> dict[tuple[int, int | None], list[int]]:
+    samples: dict[tuple[int, int | None], list[int]] = defaultdict(list)
+    # Without control flow every inference runs the same nodes, so there is one group.
+    for (subgraphs, nodes), alike in itertools.groupby(inferences, key=lambda each: (each.subgraphs, each.nodes)):
+        columns = zip(*(each.ns for each in alike), strict=False)
+        for subgraph, node, column in zip(subgraphs, nodes, columns, strict=False):
+            samples[subgraph, node] += column
+    return samples

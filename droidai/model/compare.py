@@ -48,8 +48,8 @@ def compare(
     if finite.all():
         check = _with_ranking(check, values, reference, expected.tensor.shape)
     values, reference = values[finite], reference[finite]
-    check = _with_errors(check, values, reference)
     error, size = _rms(values - reference), _rms(reference)
+    check = _with_errors(check, values, reference, error, size)
     check = replace(check, rounding_noise=expected.noise / size if expected.noise and size else None)
     problem = _problem(check, _floor(tensor), error, tolerance, default_limit)
     if not problem:
@@ -99,9 +99,8 @@ def _floor(tensor: TensorInfo) -> float:
     return _QUANTISED_FLOOR_STEPS * (tensor.scale or tensor.step) or _FLOAT_FLOOR
 
 
-def _with_errors(check: TensorCheck, values: _Reals, reference: _Reals) -> TensorCheck:
-    error, size, peak = _rms(values - reference), _rms(reference), float(np.abs(reference).max())
-    norms = _rms(values) * size
+def _with_errors(check: TensorCheck, values: _Reals, reference: _Reals, error: float, size: float) -> TensorCheck:
+    peak, norms = float(np.abs(reference).max()), _rms(values) * size
     psnr = _IDENTICAL_PSNR_DB if not error else min(20 * math.log10(peak / error), _IDENTICAL_PSNR_DB) if peak else None
     return replace(
         check,

@@ -1,5 +1,6 @@
 """The runner's step-by-step results. docs/runner.md describes them."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, Literal, TypeVar
@@ -132,18 +133,22 @@ _DECODER = msgspec.json.Decoder(
 _Kind = TypeVar("_Kind", bound=Event)
 
 
-class Events:
-    """The whole lines of an events file. A crash can cut the last one short."""
-
-    def __init__(self, text: str) -> None:
-        self._events: list[Event] = []
-        self._by_kind: dict[type, list[Any]] = defaultdict(list)
+def _whole_events(text: str) -> list[Event]:
+    """A crash can cut the last line short."""
+    with contextlib.suppress(msgspec.DecodeError):
+        return _DECODER.decode_lines(text)
+    events: list[Event] = []
+    with contextlib.suppress(msgspec.DecodeError):
         for line in text.split("\n"):
-            try:
-                event = _DECODER.decode(line)
-            except msgspec.DecodeError:
-                break
-            self._events.append(event)
+            events.append(_DECODER.decode(line))
+    return events
+
+
+class Events:
+    def __init__(self, text: str) -> None:
+        self._events = _whole_events(text)
+        self._by_kind: dict[type, list[Any]] = defaultdict(list)
+        for event in self._events:
             self._by_kind[type(event)].append(event)
 
     def all(self, kind: type[_Kind]) -> list[_Kind]:

@@ -174,8 +174,9 @@ class RunFolder:
         folder = self._child("jobs", job_id)
         if not folder.is_dir():
             return None
-        stored = read_json(folder / "job.json", _StoredJob)
-        return Job(stored.job, {role: _load_process(folder / role, each) for role, each in stored.processes.items()})
+        stored = read_json(f"{folder}/job.json", _StoredJob)  # Joining a Path takes as long as the read.
+        processes = {role: _load_process(f"{folder}/{role}", each) for role, each in stored.processes.items()}
+        return Job(stored.job, processes)
 
     def load_model(self, key: str) -> ModelSummary:
         return read_json(self._child("models", f"{key}.json"), ModelSummary)
@@ -228,7 +229,7 @@ def _save_process(folder: Path, process: Process) -> _StoredProcess:
     return _StoredProcess(process.status, tuple(map(len, process.outputs)), tuple(map(len, texts.values())))
 
 
-def _load_process(folder: Path, stored: _StoredProcess) -> Process:
+def _load_process(folder: str, stored: _StoredProcess) -> Process:
     sizes = itertools.chain(stored.text_bytes, itertools.repeat(None))
     texts = {
         attribute: read_whole(f"{folder}/{name}", size).decode(errors="replace")
