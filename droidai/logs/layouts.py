@@ -24,6 +24,7 @@ _HEADERS = [
         rf"(?<!\S){_PRIORITY}\( *{_UID}(?P<pid>\d+): *\d+\) (?P<tag>)",  # thread
     )
 ]
+_IN_EVERY_HEADER = re.compile(rf"{_PRIORITY}[ /(]|{_PRIORITY_WORD}")
 _LONG_HEADER = re.compile(
     rf"\[ .*?\d\.\d+(?: \S+)?? +{_UID}(?P<pid>\d+): *(?:0x)?[0-9a-f]+ {_PRIORITY}/(?P<tag>.*?) *\]$"
 )
@@ -52,7 +53,7 @@ class Line(NamedTuple):
 
 def parse_line(number: int, raw: str) -> Line:
     raw = raw.rstrip().rstrip("`")
-    for header in _HEADERS:
+    for header in _HEADERS if _IN_EVERY_HEADER.search(raw) else ():
         found = header.search(raw, 0, 4096)
         if found and found.start() < _HEADER_WITHIN:
             text = raw[found.end() :]

@@ -104,7 +104,7 @@ def _with_errors(check: TensorCheck, values: _Reals, reference: _Reals, error: f
     psnr = _IDENTICAL_PSNR_DB if not error else min(20 * math.log10(peak / error), _IDENTICAL_PSNR_DB) if peak else None
     return replace(
         check,
-        cosine=round(float(np.mean(values * reference)) / norms, 8) if norms else None,
+        cosine=round(float((values * reference).sum()) / values.size / norms, 8) if norms else None,
         max_abs_error=float(np.abs(values - reference).max()),
         relative_error=error / size if size else None if error else 0.0,
         psnr_db=psnr and round(psnr, 2),
@@ -115,12 +115,14 @@ def _with_ranking(check: TensorCheck, values: _Reals, reference: _Reals, shape: 
     """Along the last axis. A value that ties with the reference's k-th counts as one of its k largest."""
     classes = shape[-1] if shape and math.prod(shape) == values.size else values.size
     rows, reference_rows = values.reshape(-1, classes), reference.reshape(-1, classes)
+    row_numbers = np.arange(len(rows))[:, None]
 
     def agreement(k: int) -> float | None:
         if classes <= k:
             return None
-        picked = np.take_along_axis(reference_rows, np.argpartition(rows, -k)[:, -k:], 1)
-        return round(float(np.mean(picked >= np.partition(reference_rows, -k)[:, -k, None])), 6)
+        picked = reference_rows[row_numbers, rows.argpartition(-k)[:, -k:]]
+        agreeing = picked >= np.partition(reference_rows, -k)[:, -k, None]
+        return round(int(np.count_nonzero(agreeing)) / agreeing.size, 6)
 
     return replace(check, top_1=agreement(1), top_5=agreement(5))
 
@@ -135,4 +137,4 @@ def _reals(values: Values) -> _Reals | None:
 
 
 def _rms(values: _Reals) -> float:
-    return float(np.sqrt(np.square(values).sum() / values.size))
+    return math.sqrt(np.square(values).sum() / values.size)
