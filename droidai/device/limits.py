@@ -13,7 +13,7 @@ Seconds = Annotated[float, Meta(ge=0, le=604_800)]
 
 class Limits(Struct, frozen=True, kw_only=True):
     lease_seconds: Annotated[int, Meta(ge=1, le=86_400)] = 60
-    wait_seconds: Seconds = 1800.0  # For a phone that another command holds.
+    wait_seconds: Seconds = 1800.0  # For a phone or a turn to push that another command holds.
     pushes_per_host: Annotated[int, Meta(ge=1, le=1000)] = 4
     phone_cache_mb: Annotated[int, Meta(ge=0, le=1_000_000)] = 4096
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from droidai.device.adb import Link
+from droidai.device.push_turns import turn_among_commands
 from droidai.device.shell import HOME, run_script
 from droidai.device.sync import Sync
 from droidai.records.files import HashedFile
@@ -72,7 +73,7 @@ def _push(link: Link, destinations: Mapping[str, HashedFile], on_progress: Calla
         sent += size
         on_progress(sent, total)
 
-    with link.server.turn_to_push(), Sync(link, "receiving files") as sync:
+    with link.server.turn_to_push(), turn_among_commands(link.server), Sync(link, "receiving files") as sync:
         for destination, file in destinations.items():
             file.check_unchanged()
             sync.push(file.path, f"{HOME}/{destination}", count)

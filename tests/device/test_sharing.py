@@ -15,6 +15,7 @@ import droidai
 from droidai.device.adb import AdbServer, Link
 from droidai.device.lease import Lease
 from droidai.device.limits import Limits
+from droidai.device.push_turns import turn_among_commands
 from droidai.device.session import Invocation, Session
 from droidai.device.staging import Bundle
 from droidai.records.errors import PhoneBusyError
@@ -132,8 +133,8 @@ def test_a_job_that_is_larger_than_the_cache_still_runs(run_one, monkeypatch):
     assert run_one("old-hal", "auto", options={"gpu.fp16": True}, processes=1, exit_code=0).output.status == "ok"
 
 
-@pytest.mark.parametrize("limit", [1, 2])
-def test_a_host_pushes_to_few_phones_at_once(attach, save, limit):
+@pytest.mark.parametrize(("limit", "as_three_commands"), [(1, False), (2, False), (1, True), (2, True)])
+def test_a_host_pushes_to_few_phones_at_once(attach, save, limit, as_three_commands):
     bundle, lock, pushing, peaks = Bundle({"f": HashedFile(save(bytes(200_000)))}), threading.Lock(), set(), []
 
     class Watcher(Progress):
@@ -146,8 +147,22 @@ def test_a_host_pushes_to_few_phones_at_once(attach, save, limit):
                 pushing.discard(subject)
 
     with ExitStack() as cleanup, ThreadPoolExecutor(3) as pool:
-        phones = links(attach("snapdragon", "old-hal", "dimensity"), pushes_per_host=limit)
+        rack = attach("snapdragon", "old-hal", "dimensity")
+        phones = links(rack, pushes_per_host=limit)
+        if as_three_commands:
+            phones = [links(rack, pushes_per_host=limit)[position] for position in range(3)]
         sessions = [cleanup.enter_context(Session(link, link.phone.serial, ABI, Watcher())) for link in phones]
         list(pool.map(lambda session: session.stage([bundle]), sessions))
 
     assert max(peaks) == limit
+
+
+@pytest.mark.parametrize("obstacle", ["a stopped command", "an unusable cache folder"])
+def test_a_push_that_cannot_get_a_turn_goes_ahead(attach, save, monkeypatch, obstacle):
+    (link,) = links(attach("snapdragon"), pushes_per_host=1, wait_seconds=0.2)
+    bundle = Bundle({"f": HashedFile(save(bytes(1000)))})
+
+    with Session(link, link.phone.serial, ABI, Progress()) as session, turn_among_commands(link.server):
+        if obstacle == "an unusable cache folder":
+            monkeypatch.setenv("DROIDAI_CACHE_DIR", str(save(b"a file")))
+        assert session.stage([bundle]) >= 1000
