@@ -1,7 +1,7 @@
 """Judges a run folder. `run`, `ci` and `report` all end here, so they cannot disagree."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import date
@@ -32,6 +32,7 @@ from droidai.records.storage import DamagedError
 from droidai.toolchain.helper import Calls, Failure
 
 _NO_MODEL = ModelSummary((), (), (), (), fp16_weights=False, sparse_weights=False)
+_DETAILS: tuple[Role, ...] = ("devices", "profile", "fp16")  # Nothing in a brief result comes of these.
 _LEAST_SHARE = 400  # Fewer are judged before a helper has started.
 _MOST_PROCESSES = 8
 _HELPER_TIMEOUT_S = 600
@@ -157,15 +158,15 @@ def _judge_packed(path: Path, plans: Sequence[PlannedJob]) -> bytes:
     return msgspec.msgpack.encode(judge_jobs_here(RunFolder.open(path), plans))
 
 
-def judge_jobs_here(folder: RunFolder, plans: Sequence[PlannedJob], skip: Collection[Role] = ()) -> list[Result]:
+def judge_jobs_here(folder: RunFolder, plans: Sequence[PlannedJob], brief: bool = False) -> list[Result]:
     load_model, load_reference = cache(folder.load_model), cache(folder.load_reference)
 
     def judge_one(planned: PlannedJob) -> Result:
         try:
-            job = folder.load_job(planned.id, skip)
+            job = folder.load_job(planned.id, _DETAILS if brief else ())
             ran = planned.workload and job and "timed" in job.processes
             model, reference = load_model(planned.workload_key), load_reference(planned.workload) if ran else None
-            return judge(planned, model, job, reference)
+            return judge(planned, model, job, reference, brief)
         except DamagedError as error:
             record = JobRecord(Phone(planned.serial, planned.simulated), obstacle=Obstacle(error.message, error.fix))
             return judge(planned, _NO_MODEL, Job(record))

@@ -5,10 +5,11 @@ import tomllib
 from collections.abc import Iterable
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from droidai.logs.layouts import Line
 from droidai.parts import having
@@ -94,7 +95,7 @@ class EngineFacts(Struct, frozen=True, forbid_unknown_fields=True):
 _NOTHING_KNOWN = About()
 
 
-class Match(NamedTuple):
+class Match(Struct, frozen=True, gc=False):
     name: str
     rule: Rule
     line: Line
@@ -119,9 +120,9 @@ class Match(NamedTuple):
         """The name of its rule's file or folder."""
         return self.name.partition(".")[0]
 
-    def in_a_run(self) -> "Match":
-        advice = self.rule.run_advice
-        return self._replace(rule=msgspec.structs.replace(self.rule, advice=advice)) if advice else self
+    def in_a_run(self, file: str) -> "Match":
+        rule = replace(self.rule, advice=self.rule.run_advice) if self.rule.run_advice else self.rule
+        return replace(self, rule=rule, line=replace(self.line, file=file))
 
     def number(self, field: str) -> int | None:
         return int(self.fields[field][:18]) if field in self.fields else None
@@ -217,10 +218,11 @@ def try_rule(name: str, line: Line, starts_before: int | None = None) -> Match |
     found = _compiled(name).search(line.text)
     if not found or (starts_before is not None and found.start() >= starts_before):
         return None
-    if line.tag and (rules()[name].tag or "") not in line.tag:
+    rule = rules()[name]
+    if rule.tag and line.tag and rule.tag not in line.tag:
         return None
     fields = {_field_name(key): value.rstrip(": ") for key, value in found.groupdict().items() if value}
-    return Match(name, rules()[name], line, fields)
+    return Match(name, rule, line, fields)
 
 
 def blame(matches: Iterable[Match], failed: bool) -> list[Match]:

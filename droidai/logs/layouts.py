@@ -6,7 +6,9 @@ Markdown's quote mark. A layout with no pid is left in the text, which rules sea
 
 import re
 from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 _PRIORITY = "[VDIWEFA]"
 _PRIORITY_WORD = "(?:Verbose|Debug|Info|Warn|Error|Fatal)"
@@ -41,7 +43,7 @@ _HEADER_WITHIN = 140
 _NOT_MESSAGE = " \t>`"
 
 
-class Line(NamedTuple):
+class Line(Struct, frozen=True, gc=False):
     number: int  # From 1.
     text: str
     pid: int | None = None
@@ -95,5 +97,5 @@ def under_long_header(line: Line, lines_before: list[str]) -> Line:
         if not earlier.strip(_NOT_MESSAGE + "\r"):
             break
         if found := _LONG_HEADER.search(earlier.rstrip()):
-            return line._replace(pid=int(found["pid"][:9]), tag=found["tag"], prefix=earlier[: found.start("pid")])
+            return replace(line, pid=int(found["pid"][:9]), tag=found["tag"], prefix=earlier[: found.start("pid")])
     return line

@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation
+from msgspec.structs import replace
 
 from droidai.logs.anchors import anchors_of, rare_part
 from droidai.logs.catalogue import Match, about, rules, try_rule
@@ -27,12 +28,17 @@ _Hits = list[tuple[int, int, int]]  # An anchor's number, and where it starts an
 
 
 @cache
+def _anchors(name: str) -> list[bytes]:
+    return [rare_part(anchor).encode() for anchor in anchors_of(rules()[name].pattern)]
+
+
+@cache
 def _prefilter() -> tuple[BytesAhoCorasick, list[list[str]]]:
     """The automaton, and for each of its anchors the rules that have it."""
     names_by_anchor: dict[bytes, list[str]] = {}
-    for name, rule in rules().items():
-        for anchor in anchors_of(rule.pattern):
-            names_by_anchor.setdefault(rare_part(anchor).encode(), []).append(name)
+    for name in rules():
+        for anchor in _anchors(name):
+            names_by_anchor.setdefault(anchor, []).append(name)
     return BytesAhoCorasick(list(names_by_anchor), implementation=Implementation.DFA), list(names_by_anchor.values())
 
 
@@ -58,7 +64,7 @@ class Scanner:
                 self._foldable = None
             for match in _try_rules(names, line, chunk, start, end):
                 if match.rule.reason_above:
-                    match = match._replace(line_above=_line_above(line, self._text_before(chunk, start)))
+                    match = replace(match, line_above=_line_above(line, self._text_before(chunk, start)))
                 matches.append(match)
                 if about(match.family).counted:
                     self._foldable, self._foldable_bytes_left = match, _CHATTY_WITHIN_BYTES
@@ -73,7 +79,7 @@ class Scanner:
         self._counted_to = start
         line = parse_line(self._lines_before + 1, chunk[start : min(end, start + _READ_BYTES)].decode(errors="replace"))
         if self._file:
-            line = line._replace(file=self._file)
+            line = replace(line, file=self._file)
         if line.pid is not None:
             return line
         before = self._text_before(chunk, start)
@@ -99,7 +105,7 @@ class Scanner:
             if line.pid == original.line.pid and line.text and not line.text.startswith(_NOT_MESSAGES):
                 self._foldable = None
                 if folded := _CHATTY.search(chunk, position, stop + 1):
-                    return [original._replace(line=line._replace(text=original.line.text, repeats=int(folded[1])))]
+                    return [replace(original, line=replace(line, text=original.line.text, repeats=int(folded[1])))]
                 break
         return []
 
@@ -115,7 +121,7 @@ def _try_rules(names: Collection[str], line: Line, chunk: bytes, start: int, end
     below = parse_line(line.number + 1, chunk[end + 1 : stop].decode(errors="replace"))
     if below.pid is not None or not below.text:
         return []
-    joined = line._replace(text=f"{line.text} {below.text}")
+    joined = replace(line, text=f"{line.text} {below.text}")
     return [match for name in names if (match := try_rule(name, joined, starts_before=len(line.text)))]
 
 
@@ -185,4 +191,14 @@ def scan_chunks(chunks: Iterable[bytes], file: str | None = None) -> Iterator[Ma
 
 
 def scan_text(text: str) -> list[Match]:
-    return Scanner().feed(clean(text.encode(errors="replace")) + b"\n") if text else []
+    return Scanner().feed(_as_chunk(text)) if text else []
+
+
+def may_match(text: str, names: Iterable[str]) -> bool:
+    """Rule out a few rules, far more quickly than a scan does."""
+    chunk = _as_chunk(text)
+    return any(anchor in chunk for name in names for anchor in _anchors(name))
+
+
+def _as_chunk(text: str) -> bytes:
+    return clean(text.encode(errors="replace")) + b"\n"

@@ -1,4 +1,7 @@
-"""The answers. Their fields are the JSON contract: docs/results.md."""
+"""The answers. Their fields are the JSON contract: docs/results.md.
+
+Those with `gc=False` come in hundreds of thousands and are in no cycle, so the collector need not visit them.
+"""
 
 from typing import Literal
 
@@ -47,7 +50,7 @@ class Finding(Struct, frozen=True):
     required: str | None = None
 
 
-class DeviceInfo(Struct, frozen=True):
+class DeviceInfo(Struct, frozen=True, gc=False):
     serial: str
     soc: str | None
     simulated: bool
@@ -58,7 +61,7 @@ class DeviceInfo(Struct, frozen=True):
     hardware_serial: str | None = None
 
 
-class ModelInfo(Struct, frozen=True):
+class ModelInfo(Struct, frozen=True, gc=False):
     name: str
     sha256: str
     signature: str | None = None
@@ -68,7 +71,7 @@ class ModelInfo(Struct, frozen=True):
         return self.name if self.signature is None else f"{self.name} [{self.signature}]"
 
 
-class OpResult(Struct, frozen=True):
+class OpResult(Struct, frozen=True, gc=False):
     subgraph: int
     index: int
     type: str
@@ -79,7 +82,7 @@ class OpResult(Struct, frozen=True):
     folded: bool = False  # The runtime dropped it, or fused it into a neighbour. `ran_on` is that neighbour's.
 
 
-class Partition(Struct, frozen=True):
+class Partition(Struct, frozen=True, gc=False):
     device: str | None
     subgraph: int
     count: int
@@ -96,7 +99,7 @@ class PlacementStep(Struct, frozen=True):
 OutputStatus = Literal["ok", "wrong", "unchecked"]
 
 
-class TensorCheck(Struct, frozen=True):
+class TensorCheck(Struct, frozen=True, gc=False):
     name: str
     status: OutputStatus
     problem: str | None = None
@@ -156,7 +159,7 @@ class DatasetCheck(Struct, frozen=True):
 Fp32Retry = Literal["cured", "still_wrong", "left_accelerator", "failed", "unavailable"]
 
 
-class OutputCheck(Struct, frozen=True):
+class OutputCheck(Struct, frozen=True, gc=False):
     status: OutputStatus = "unchecked"
     tensors: tuple[TensorCheck, ...] = ()
     reference: Literal["host", "phone"] | None = None
@@ -186,7 +189,7 @@ class Period(Struct, frozen=True):
     p90: float
 
 
-class Latency(Struct, frozen=True):
+class Latency(Struct, frozen=True, gc=False):
     p50: float
     p90: float
     p99: float
@@ -313,7 +316,7 @@ class Change(Struct, frozen=True, kw_only=True):
     waiver: str | None = None  # What excuses a regression.
 
 
-class Result(Struct, frozen=True, kw_only=True):
+class Result(Struct, frozen=True, kw_only=True, gc=False):
     device: DeviceInfo
     model: ModelInfo
     requested: str

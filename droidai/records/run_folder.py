@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
@@ -174,10 +175,10 @@ class RunFolder:
 
     def load_job(self, job_id: str, skip: Collection[Role] = ()) -> Job | None:
         """Return a job's evidence, or None if it never ended. A process in `skip` is left out if it ended well."""
-        folder = self._child("jobs", job_id)
-        if not folder.is_dir():
+        folder = f"{self.path}/jobs/{self._checked(job_id)}"  # Joining a Path takes as long as a read.
+        if not os.path.isdir(folder):  # noqa: PTH112
             return None
-        stored = read_json(f"{folder}/job.json", _StoredJob)  # Joining a Path takes as long as the read.
+        stored = read_json(f"{folder}/job.json", _StoredJob)
         processes = {
             role: load_process(f"{folder}/{role}", each)
             for role, each in stored.processes.items()
@@ -196,9 +197,12 @@ class RunFolder:
         return load_reference(self._child("models", key))
 
     def _child(self, parent: str, name: str) -> Path:
-        if Path(name).name != name or name == "..":
+        return self.path / parent / self._checked(name)
+
+    def _checked(self, name: str) -> str:
+        if os.path.basename(name) != name or name in (".", ".."):  # noqa: PTH119
             raise DamagedError(self.path / "run.json", f"{name!r} points outside the folder")
-        return self.path / parent / name
+        return name
 
 
 def _new_default_path() -> Path:

@@ -24,13 +24,13 @@ class DamagedError(UsageError):
 
 
 def read_whole(path: Path | str, size: int | None) -> bytes:
-    content = b"" if size == 0 else _read(path)  # CI services drop empty files from their artifacts.
+    content = b"" if size == 0 else _read(path, size)  # CI services drop empty files from their artifacts.
     if size not in (None, len(content)):
         raise DamagedError(path, f"it has {len(content)} bytes, not {size}")
     return content
 
 
-def _read(path: Path | str) -> bytes:
+def _read(path: Path | str, size: int | None = None) -> bytes:
     """Read a file in half the time of a file object, which counts when a farm's folder has 100,000 of them."""
     try:
         descriptor = os.open(path, _READ_FLAGS)
@@ -38,6 +38,8 @@ def _read(path: Path | str) -> bytes:
             chunks = []
             while chunk := os.read(descriptor, _CHUNK_BYTES):
                 chunks.append(chunk)
+                if len(chunk) == size != _CHUNK_BYTES:  # Asking once more would only find the end.
+                    break
             return b"".join(chunks)
         finally:
             os.close(descriptor)

@@ -47,7 +47,7 @@ class Series(Struct, frozen=True, kw_only=True):
     group: str | None
     device: DeviceInfo
     status: SeriesStatus
-    regressions: tuple[str, ...]  # How its end is worse than its start.
+    regressions: tuple[str, ...]  # How its end is worse than its start, or than it has been since.
     comes_and_goes: bool
     events: tuple[Event, ...]
     points: tuple[Point, ...]

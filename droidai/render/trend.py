@@ -77,7 +77,7 @@ def _show_events(screen: Screen, series: Series, trend: Trend) -> None:
         screen.line(event_text(event, trend), 2, "red" if event.outcome == "regression" else "")
     for message in series.regressions:
         if not any(message == each.message for each in series.events):
-            screen.line(f"Over all the runs: {message}", 2, "red")
+            screen.line(f"By the last run: {message}", 2, "red")
 
 
 def _row(series: Series, metrics: Sequence[Metric], bars: str) -> list[Cell]:

@@ -8,12 +8,17 @@ import pytest
 from msgspec.structs import replace
 
 import droidai
+from droidai.judge.folder import judge_jobs_here
+from droidai.judge.gate.changes import changes_between
 from droidai.judge.trend import digest
 from droidai.judge.trend.digest import Digest
 from droidai.judge.trend.series import trend_of
+from droidai.records.gate import Thresholds
 from droidai.records.results import Accuracy, DatasetCheck
+from droidai.records.run_folder import RunFolder
 from tests import graphs
 from tests.judge.noise import noisy
+from tests.recordings import replay
 from tests.support import FIXTURES, cli, cli_json, nnapi_profile
 
 
@@ -67,6 +72,19 @@ def test_small_steps_add_up_and_a_gain_is_no_regression(recorded):
     assert [(each.exit_code, each.series[0].status) for each in (up, down)] == [(1, "regressed"), (0, "improved")]
 
 
+@pytest.mark.parametrize(
+    ("course", "status"),
+    [
+        ([10, 10, 1, 1, 1, 5, 5], "regressed"),
+        ([10, 1, 1, 1, 10], "regressed"),
+        ([2, 2, 2, 1, 1, 2, 2, 2], "steady"),
+        ([1, 2, 2, 2, 1], "steady"),
+    ],
+)
+def test_a_slow_start_excuses_no_later_slowdown(recorded, course, status):
+    assert over(*timed(recorded["accelerated"], course)).series[0].status == status
+
+
 def test_a_phone_that_varies_from_night_to_night_raises_few_alarms(recorded):
     moods = (np.random.default_rng(seed).lognormal(0, 0.05, 30) for seed in range(40))
 
@@ -96,6 +114,10 @@ def test_a_hot_night_and_another_kind_of_phone_are_not_slowdowns(recorded):
         ("aapa", 0, "steady", True),
         ("apap", 1, "regressed", True),
         ("aaPa", 0, "steady", False),
+        ("pap", 1, "regressed", True),
+        ("PaaPP", 1, "regressed", False),
+        ("waaw", 1, "regressed", True),
+        ("papa", 0, "improved", True),
         ("pa", 0, "improved", False),
         ("aaw", 1, "regressed", False),
         ("aua", 0, "steady", False),
@@ -170,7 +192,7 @@ def test_a_shard_answers_only_in_a_series_of_that_shard(tmp_path):
 def test_a_night_is_judged_once(nights, monkeypatch):
     first, judged, judge = droidai.trend(nights[:3]), [], digest.judge_jobs_here
     monkeypatch.setattr(
-        digest, "judge_jobs_here", lambda folder, *rest: judged.append(folder.path) or judge(folder, *rest)
+        digest, "judge_jobs_here", lambda folder, jobs, brief: judged.append(folder.path) or judge(folder, jobs, brief)
     )
 
     assert droidai.trend(nights[:3]) == first
@@ -195,6 +217,29 @@ def test_released_folders_give_what_report_gives(name):
         for one in results
     }
     assert {(len(each.points), each.events) for each in series} == {(2, ())}
+
+
+@pytest.mark.parametrize("archive", sorted((FIXTURES / "evidence").glob("*.zip")), ids=lambda each: each.stem)
+def test_a_brief_result_compares_as_the_whole_one(archive, tmp_path):
+    folder = RunFolder.open(replay(archive, tmp_path / "run"))
+
+    pairs = zip(*(judge_jobs_here(folder, folder.manifest.jobs, brief) for brief in (False, True)), strict=True)
+
+    for whole, brief in pairs:
+        assert over(whole, whole) == over(brief, brief)
+        assert changes_between(whole, brief, Thresholds()) == changes_between(brief, whole, Thresholds()) == ()
+        assert (brief.causes, brief.drivers) == (whole.causes, whole.drivers)
+
+
+def test_the_ops_that_went_to_the_cpu_are_named(virtual, save):
+    save(graphs.chain("CONV_2D", "CONV_2D", "TANH"), "m.tflite")
+    for night, refused in enumerate(([], ["TANH"])):
+        phone = save(nnapi_profile(extra=f"refuse_ops = {json.dumps(refused)}"), "phone.toml")
+        droidai.run("m.tflite", delegates="nnapi", virtual=phone, processes=0, out=f"runs/{night}")
+
+    (series,) = droidai.trend("runs").series
+
+    assert "Now on the CPU: TANH" in " ".join(series.regressions)
 
 
 def test_csv_cells_stay_text(nights, tmp_path):

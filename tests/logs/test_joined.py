@@ -3,6 +3,7 @@
 import itertools
 
 import pytest
+from msgspec.structs import replace
 
 from droidai.judge.log.verdict import diagnose_log
 from droidai.logs.catalogue import rules
@@ -54,7 +55,7 @@ def exit_code(matches):
 
 
 def further_down(matches):
-    return [match._replace(line=match.line._replace(number=match.line.number + 1_000_000)) for match in matches]
+    return [replace(match, line=replace(match.line, number=match.line.number + 1_000_000)) for match in matches]
 
 
 def false_passes(firsts, seconds):

@@ -43,7 +43,9 @@ class _Armnn(Reader):
     @classmethod
     def recognises(cls, evidence: JobEvidence) -> bool:
         kernels = [kernel.name for kernel in evidence.probe.events.all(Kernel)] if evidence.probe else []
-        claims = [match.fields.get("delegate") for match in evidence.log_matches("tflite.replacing")]
+        claims = [
+            match.fields.get("delegate") for match in evidence.log_matches("tflite.replacing", streams=["stderr"])
+        ]
         return evidence.family == "armnn" or _KERNEL in (*kernels, *claims)
 
     def look_inside(self, placement: Placement) -> Placement:

@@ -34,5 +34,5 @@ def why_not_opencl(matches: Sequence[Match]) -> Finding | None:
     above = switch.line_above
     if above is None or (before and before.rule.effect in SHAPING and before.line.number == above.number):
         return switch.finding()  # The log was cut or filtered.
-    reason = switch._replace(line=above._replace(file=switch.line.file))
+    reason = replace(switch, line=replace(above, file=switch.line.file))
     return replace(reason.finding(), meaning=meaning, advice=None)

@@ -182,7 +182,7 @@ def _newly_on_cpu(old: Result, new: Result) -> list[OpResult]:
         ops = (op for op in result.ops if op.ran_on in places and op.reason != "constant")
         return [((op.subgraph, op.index) if same_model else op.type, op) for op in ops]
 
-    if "cpu" in (old.verdict, new.verdict):
+    if "cpu" in (old.verdict, new.verdict) or old.verdict == "cpu_fallback":
         return []
     before = {key for key, _ in on_cpu(old, (CPU, None))}
     return [op for key, op in on_cpu(new, (CPU,)) if key not in before]

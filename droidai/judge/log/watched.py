@@ -43,7 +43,7 @@ def _unknown(fact: str, advice: str | None = None) -> ModelLoad:
 
 
 def _in_file(match: Match, file: str, own: bool = False) -> Match:
-    return match._replace(line=match.line._replace(file=file, pid=None if own else match.line.pid))
+    return replace(match, line=replace(match.line, file=file, pid=None if own else match.line.pid))
 
 
 def _is_about_others(match: Match) -> bool:

@@ -22,12 +22,11 @@ _NS_PER_MS = 1e6
 _BINS = 40
 
 
-def latency(evidence: JobEvidence) -> Latency | None:
+def latency(evidence: JobEvidence, brief: bool = False) -> Latency | None:
     timing = evidence.record.timing
-    rounds, cpu_rounds = rounds_of(evidence, "requested"), rounds_of(evidence, "cpu")
-    if not rounds:
+    if not (rounds := rounds_of(evidence, "requested")):
         return None
-    summary = summarise_rounds(rounds, cpu_rounds)
+    summary = summarise_rounds(rounds, () if brief else rounds_of(evidence, "cpu"), brief)
     if not timing:
         return summary
     if loads := timing.compiling_loads_ns:
@@ -41,7 +40,7 @@ def latency(evidence: JobEvidence) -> Latency | None:
     )
 
 
-def summarise_rounds(rounds: Sequence[Round], cpu_rounds: Sequence[Round] = ()) -> Latency:
+def summarise_rounds(rounds: Sequence[Round], cpu_rounds: Sequence[Round] = (), brief: bool = False) -> Latency:
     samples = _pooled(rounds)
     p50, p90, p99 = (_percentile(samples, share) for share in (0.5, 0.9, 0.99))
     medians = [statistics.median(each.samples_ns) for each in rounds]
@@ -58,7 +57,7 @@ def summarise_rounds(rounds: Sequence[Round], cpu_rounds: Sequence[Round] = ()) 
         process_p50s=tuple(map(as_ms, medians)),
         process_loads=tuple(as_ms(each.load_ns) for each in rounds),
         range=(as_ms(samples[0]), as_ms(samples[-1])),
-        histogram=_histogram(samples),
+        histogram=() if brief else _histogram(samples),
     )
 
 

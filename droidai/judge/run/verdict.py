@@ -1,24 +1,21 @@
 """Puts a job's result together."""
 
-import dataclasses
-import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from droidai.backends.reader import Reader
 from droidai.engines.base import Engine, engines
 from droidai.evidence.job import JobEvidence
-from droidai.evidence.placement import Placement, PlanSegment
 from droidai.judge.advice import quiet_if_fine
-from droidai.judge.policy import REFUSALS
 from droidai.judge.run.conditions import condition_findings
 from droidai.judge.run.culprit import with_culprit
 from droidai.judge.run.fixes import with_fixes
 from droidai.judge.run.generation import generation_cautions, text_findings, with_generation
 from droidai.judge.run.latency import cpu_baseline, latency, peak_memory_mb, with_profile
 from droidai.judge.run.outputs import check_outputs, output_cautions, output_findings
+from droidai.judge.run.placed import narrowed, verdict_of, with_placement
 from droidai.judge.run.precision import with_fp16_trial
 from droidai.judge.run.reasons import explain, with_reasons
 from droidai.judge.run.stop import diagnose_stop, unshaped_inputs
@@ -27,17 +24,13 @@ from droidai.records.accuracy import Reference
 from droidai.records.artifact import DISPATCH_OP
 from droidai.records.events import RuntimeLoaded
 from droidai.records.evidence import Job, JobRecord, Obstacle, PlannedJob, Role
-from droidai.records.model import ModelSummary, Op
+from droidai.records.model import ModelSummary
 from droidai.records.phone import Phone
 from droidai.records.results import (
-    CPU,
     Conditions,
     DeviceInfo,
     Finding,
     ModelInfo,
-    OpResult,
-    Partition,
-    PlacementStep,
     Result,
     Verdict,
 )
@@ -45,7 +38,10 @@ from droidai.records.results import (
 _UNFINISHED = Obstacle("The command ended before this job did.", "Run it again.")
 
 
-def judge(planned: PlannedJob, model: ModelSummary, job: Job | None, reference: Reference | None = None) -> Result:
+def judge(
+    planned: PlannedJob, model: ModelSummary, job: Job | None, reference: Reference | None = None, brief: bool = False
+) -> Result:
+    """A `brief` result is for comparing: it has no fixes, cautions, profile, accelerated ops or figures of the CPU."""
     phone = job.record.phone if job else Phone(planned.serial, planned.simulated)
     result = Result(
         device=DeviceInfo(
@@ -88,12 +84,14 @@ def judge(planned: PlannedJob, model: ModelSummary, job: Job | None, reference: 
         )
     if not engine:
         return _not_run(result, Obstacle(f"It ran on {route.engine}, an engine that is new here.", "Upgrade droidai."))
-    result = replace(result, cpu_baseline=cpu_baseline(reader.evidence))
+    if not brief:
+        result = replace(result, cpu_baseline=cpu_baseline(reader.evidence))
     if model.llm:
         return _judge_generation(result, reader.evidence, engine)
-    result = with_culprit(_judge_run(result, reader, engine), reader.evidence)
-    if "fp16" in job.processes:
-        return with_fp16_trial(result, judge(planned, model, _in_fp16(job, reference), reference), reader.fp16_warning)
+    result = with_culprit(_judge_run(result, reader, engine, brief), reader.evidence)
+    if "fp16" in job.processes and not brief:
+        trial = judge(planned, model, _in_fp16(job, reference), reference, brief=True)
+        return with_fp16_trial(result, trial, reader.fp16_warning)
     return result
 
 
@@ -117,40 +115,40 @@ def _conclude(result: Result, verdict: Verdict, findings: Sequence[Finding]) -> 
     return replace(result, verdict=verdict, causes=causes, findings=tuple(findings))
 
 
-def _judge_run(result: Result, reader: Reader, engine: Engine) -> Result:
+def _judge_run(result: Result, reader: Reader, engine: Engine, brief: bool) -> Result:
     evidence = reader.evidence
     route, runtime = evidence.route, evidence.timed.events.last(RuntimeLoaded)
     version = runtime and runtime.version
     result = replace(result, artifact=route.artifact, delegate=route.delegate, route=reader.route(), runtime=version)
     result = replace(result, gpu_api=reader.gpu_api())
     stop, notes = diagnose_stop(evidence, engine), [*reader.notes(), *_notes(evidence.record)]
-    denials = quoted(*evidence.log_matches("system.shell_denied")[:1])
-    notes += denials if stop else []
+    notes += _denials(evidence) if stop else []
     if stop and (stop.verdict == "unknown" or not evidence.probe):
         return _conclude(result, stop.verdict, [*stop.findings, *notes])
     placement, output = engine.read_placement(evidence), check_outputs(evidence)
     notes[:0] = () if stop else output_findings(evidence, output)
     if route.accelerator:
         placement = with_reasons(reader, placement)
-    reader, placement = _narrowed(reader, placement)
+    reader, placement = narrowed(reader, placement)
     evidence = reader.evidence
-    result = replace(_with_measures(_with_placement(result, evidence, placement), evidence, engine), output=output)
+    result = replace(with_placement(result, evidence, placement, brief), output=output)
+    result = _with_measures(result, evidence, engine, brief)
     if stop:
         return _conclude(result, stop.verdict, [*stop.findings, *notes])
-    verdict = _verdict(evidence, placement)
+    verdict = verdict_of(evidence, placement)
     if any(op.type == DISPATCH_OP for op in evidence.model.ops):  # With no source, the original ops cannot be counted.
         share = 1.0 if result.accelerated_share == 1 else None
         result = replace(result, delegated_nodes=None, total_nodes=None, accelerated_share=share)
-    elif route.accelerator and "fixes" in engine.features:
+    elif route.accelerator and "fixes" in engine.features and not brief:
         result, combined = with_fixes(reader, placement, replace(result, verdict=verdict))
         notes[:0] = combined
     if route.accelerator:
         notes[:0] = explain(reader, placement)
     elif evidence.delegate_failed:
         notes.insert(0, Finding(None, "The delegate could not be applied, so XNNPACK ran the model."))
-    cautions = [*output_cautions(evidence, output), *_cautions(evidence, engine)]
+    cautions = [] if brief else [*output_cautions(evidence, output), *_cautions(evidence, engine)]
     result = replace(result, cautions=tuple(each.evidence for each in cautions))
-    notes += denials if verdict in ("cpu_fallback", "partial") else []
+    notes += _denials(evidence) if verdict in ("cpu_fallback", "partial") else []
     return quiet_if_fine(_conclude(result, verdict, [*notes, *cautions]))
 
 
@@ -164,6 +162,10 @@ def _judge_generation(result: Result, evidence: JobEvidence, engine: Engine) -> 
     cautions = [*generation_cautions(result, evidence), *_cautions(evidence, engine)]
     findings = [*placement.findings, *text_findings(result, evidence), *_notes(evidence.record), *cautions]
     return _conclude(replace(result, cautions=tuple(each.evidence for each in cautions)), result.verdict, findings)
+
+
+def _denials(evidence: JobEvidence) -> list[Finding]:
+    return quoted(*evidence.log_matches("system.shell_denied")[:1])
 
 
 def _cautions(evidence: JobEvidence, engine: Engine) -> Iterator[Finding]:
@@ -189,91 +191,9 @@ def _notes(record: JobRecord) -> Iterator[Finding]:
         yield Finding(None, f"This route has no use for {ignored}, so that was not applied.")
 
 
-def _with_measures(result: Result, evidence: JobEvidence, engine: Engine) -> Result:
-    result = replace(result, latency_ms=latency(evidence), peak_memory_mb=peak_memory_mb(evidence))
-    if timing := evidence.record.timing:
+def _with_measures(result: Result, evidence: JobEvidence, engine: Engine, brief: bool = False) -> Result:
+    result = replace(result, latency_ms=latency(evidence, brief), peak_memory_mb=peak_memory_mb(evidence))
+    if (timing := evidence.record.timing) and not brief:
         conditions = Conditions(timing.before, timing.after, timing.after_sustained, timing.waited_s, timing.cpus)
         return with_profile(replace(result, conditions=conditions), evidence, engine.read_times(evidence))
     return result
-
-
-def _narrowed(reader: Reader, placement: Placement) -> tuple[Reader, Placement]:
-    """Leave out the ops of the model's other signatures."""
-    model = reader.evidence.model
-    if len(ops := model.reachable_ops) == len(model.ops):
-        return reader, placement
-    ran_on = {op.key: placement.ran_on[op.key] for op in ops}
-    within = (PlanSegment(tuple(op for op in one.ops if op.key in ran_on), one.delegated) for one in placement.segments)
-    placement = dataclasses.replace(placement, ran_on=ran_on, segments=[segment for segment in within if segment.ops])
-    narrow = dataclasses.replace(reader.evidence, model=replace(model, ops=ops))
-    return type(reader)(narrow), placement.without_counts()  # A count is of every signature.
-
-
-def _verdict(evidence: JobEvidence, placement: Placement) -> Verdict:
-    if evidence.route.accelerator is None:
-        return "cpu"
-    working = (op for op in evidence.model.ops if not op.constant and placement.reasons.get(op.key) != "by_design")
-    homes = {placement.ran_on[op.key] for op in working} | {step.device for step in placement.added}
-    on_accelerator = bool(homes - {CPU, None})
-    if None in homes:
-        return "partial" if placement.mixed or (on_accelerator and CPU in homes) else "unknown"
-    if not on_accelerator:
-        return "cpu_fallback"
-    return "partial" if CPU in homes else "accelerated"
-
-
-def _with_placement(result: Result, evidence: JobEvidence, placement: Placement) -> Result:
-    ops = evidence.model.ops
-    ran_on, reasons = placement.ran_on, placement.reasons
-    accelerated = [op for op in ops if ran_on[op.key] not in (CPU, None)]
-    count: int | None = len(accelerated)
-    # An op that cannot be placed counts as the CPU's, so the share never claims more than was shown.
-    share: float | None = _compute(accelerated) / max(_compute(ops), 1)
-    if placement.counted is not None:
-        count, share = placement.counted, min(placement.counted / max(sum(not op.constant for op in ops), 1), 1)
-    elif None in ran_on.values():
-        count, share = None, share if placement.mixed or accelerated else None
-    refused = [op for op in ops if reasons.get(op.key) in REFUSALS]
-    refused += [op for op in ops if reasons.get(op.key) == "dynamic_shape" and op.runtime_shape]
-    return replace(
-        result,
-        delegated_nodes=count,
-        total_nodes=len(ops),
-        accelerated_share=None if share is None else round(share, 6),
-        unsupported_ops=tuple(sorted({op.type for op in refused})),
-        partitions=_partitions(placement),
-        placement=_steps(placement),
-        ops=tuple(
-            OpResult(
-                op.subgraph,
-                op.index,
-                op.type,
-                ran_on[op.key],
-                reasons.get(op.key),
-                op.compute,
-                folded=op.key in placement.folded,
-            )
-            for op in ops
-        ),
-        added_ops=tuple(placement.added),
-    )
-
-
-def _compute(ops: Iterable[Op]) -> int:
-    return sum(op.compute for op in ops)
-
-
-def _partitions(placement: Placement) -> tuple[Partition, ...]:
-    partitions = []
-    for segment in placement.delegated:
-        if ops := [op for op in segment.ops if placement.ran_on[op.key] != CPU]:
-            devices = " + ".join(dict.fromkeys(filter(None, (placement.ran_on[op.key] for op in ops))))
-            partitions.append(Partition(devices or None, ops[0].subgraph, len(ops), tuple(op.index for op in ops)))
-    return tuple(partitions)
-
-
-def _steps(placement: Placement) -> tuple[PlacementStep, ...]:
-    in_order = (op for segment in placement.segments for op in segment.ops)
-    runs = itertools.groupby(in_order, key=lambda op: placement.ran_on[op.key])
-    steps = [(device, tuple(op.type for op in ops)) for device, ops in runs]
-    return tuple(PlacementStep(device, len(types), types) for device, types in steps)

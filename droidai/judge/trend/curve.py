@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 _Floats = NDArray[np.float64]
 _LEAST_NOISE = 0.003
+_MOST_NOISE = 0.15  # Between runs. In a short series two large steps look like noise, which would hide both.
 _ENOUGH_FOR_NOISE = 5  # Runs, if their noise has to be told from themselves.
 _STEP_IN_SIZES = 4  # Two thirds of normal moves are within about one standard deviation.
 
@@ -25,7 +26,7 @@ def fit(values: Sequence[float], errors: Sequence[float | None]) -> Curve | None
     known = [each for each in errors if each is not None]
     noises = [float(np.median(known))] if known else []
     if len(values) >= _ENOUGH_FOR_NOISE:  # A phone differs more between nights than between processes.
-        noises.append(_noise_between(logarithms))
+        noises.append(min(_noise_between(logarithms), _MOST_NOISE))
     if not noises:
         return None
     weights = np.maximum([each or 0 for each in errors], max(*noises, _LEAST_NOISE)) ** -2.0

@@ -4,8 +4,9 @@ import contextlib
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -14,7 +15,6 @@ from msgspec.structs import replace
 from droidai.judge.folder import gaps_in, judge_jobs_here
 from droidai.judge.gate.changes import worst_error
 from droidai.records.errors import UsageError
-from droidai.records.evidence import Role
 from droidai.records.files import cache_folder, printable
 from droidai.records.gate import Thresholds
 from droidai.records.progress import Progress
@@ -23,10 +23,10 @@ from droidai.records.run_folder import RunFolder
 from droidai.records.storage import DamagedError, read_whole, write_whole
 from droidai.toolchain.helper import Calls
 
+_Part = TypeVar("_Part")
 _LEAST_SHARE = 400  # Fewer jobs are judged before a helper has started.
 _MOST_PROCESSES = 8
 _FOLDER_TIMEOUT_S = 600
-_UNUSED: tuple[Role, ...] = ("devices", "profile", "fp16")  # Nothing that a trend follows comes of these.
 
 
 class Digest(Struct, frozen=True):
@@ -45,7 +45,8 @@ class _Cached(Struct, frozen=True):
 
 def digests_of(paths: Sequence[Path], progress: Progress) -> list[Digest]:
     stamps = {path: _stamp(path) for path in paths}
-    found = {path: _recall(path, stamp) for path, (stamp, _) in stamps.items()}
+    shared = partial(_sharing_parts, {})
+    found = {path: (old := _recall(path, stamp)) and shared(old) for path, (stamp, _) in stamps.items()}
     new = [path for path, digest in found.items() if digest is None]
     jobs = sum(stamps[path][1] for path in new)
     count = max(min(os.cpu_count() or 1, _MOST_PROCESSES, len(new), jobs // _LEAST_SHARE), 1)
@@ -56,12 +57,23 @@ def digests_of(paths: Sequence[Path], progress: Progress) -> list[Digest]:
             cleanup.callback(helper.cancel)
         for number, path in enumerate(new[::count]):
             progress.doing("runs", f"judging {number * count + 1} of {len(new)}")
-            found[path] = _judge(path)
+            found[path] = shared(_judge(path))
         for helper in helpers:
             helper.answers()
     progress.finished("runs")
     # What a helper did not store is judged here, where any trouble is told in the usual way.
-    return [found[path] or _recall(path, stamps[path][0]) or _judge(path) for path in paths]
+    return [found[path] or shared(_recall(path, stamps[path][0]) or _judge(path)) for path in paths]
+
+
+def _sharing_parts(seen: dict[object, Any], digest: Digest) -> Digest:
+    """Keep one copy of what most nights repeat. A model may leave hundreds of ops on the CPU."""
+
+    def one(part: _Part) -> _Part:
+        kept: _Part = seen.setdefault(part, part)
+        return kept
+
+    results = (replace(each, ops=one(each.ops), device=one(each.device)) for each in digest.results)
+    return replace(digest, results=tuple(results))
 
 
 def _remember(path: Path) -> None:
@@ -79,7 +91,7 @@ def _judge(path: Path) -> Digest:
         return Digest(problem=folder.damage)
     if manifest.command in ("fix", "tune"):
         return Digest(manifest.created, problem=f"{folder.path} is a folder of `{manifest.command}`.")
-    results = [each for each in judge_jobs_here(folder, manifest.jobs, _UNUSED) if each.verdict != "skipped"]
+    results = [each for each in judge_jobs_here(folder, manifest.jobs, brief=True) if each.verdict != "skipped"]
     damage = [
         each.findings[0].evidence for each in results if each.findings and each.findings[0].advice == DamagedError.FIX
     ]
@@ -100,10 +112,9 @@ def _slim(result: Result) -> Result:
     dataset = output.dataset and replace(output.dataset, worst=())
     return replace(
         result,
-        **dict.fromkeys(
-            ("findings", "cautions", "candidates", "placement", "ops", "added_ops", "fixes", "lost_attempts"), ()
-        ),
-        **dict.fromkeys(("route", "cpu_baseline", "fp16", "conditions")),
+        **dict.fromkeys(("findings", "cautions", "candidates", "added_ops", "lost_attempts"), ()),
+        **dict.fromkeys(("route", "conditions")),
+        ops=tuple(op for op in result.ops if op.reason != "constant"),
         partitions=tuple(replace(each, indices=()) for each in result.partitions),
         output=replace(output, tensors=worst, original=None, dataset=dataset),
         latency_ms=latency and replace(latency, histogram=(), sustained=()),

@@ -17,6 +17,7 @@ from droidai.records.gate import Thresholds
 from droidai.records.results import Change, Result
 from droidai.records.trend import Event
 
+_HELD_RUNS = 3  # A level that lasted for fewer may be luck, and sets no standard.
 _AS_BEFORE = 0.1  # A drift has not begun while it is within this share of its threshold.
 
 
@@ -28,7 +29,7 @@ class Night(NamedTuple):
 @dataclass(frozen=True)
 class History:
     events: list[Event]  # By run.
-    overall: list[Event]  # From the start to the end.
+    overall: list[Event]  # What is left of them at the end.
 
     @property
     def comes_and_goes(self) -> bool:
@@ -45,7 +46,7 @@ class History:
 def history_of(nights: Sequence[Night], thresholds: Thresholds) -> History:
     """The nights all have an answer."""
     events = list(_discrete_events(nights))
-    overall = [_event(each, nights[0], nights[-1]) for each in discrete_changes(nights[0].result, nights[-1].result)]
+    overall = list(_lasting(nights, events))
     terms = _terms(nights[-1].result)
     worked = [
         each
@@ -100,6 +101,19 @@ def _discrete_events(nights: Sequence[Night]) -> Iterator[Event]:
         yield from found.values()
 
 
+def _lasting(nights: Sequence[Night], events: Sequence[Event]) -> Iterator[Event]:
+    """Compare the end with the start, and with the night before each regression: a bad start must excuse nothing."""
+    first, last = nights[0], nights[-1]
+    found = {each.kind: _event(each, first, last) for each in discrete_changes(first.result, last.result)}
+    setbacks = {each.since for each in events if each.outcome == "regression"}
+    for night in (each for each in nights if each.run in setbacks):
+        for change in discrete_changes(night.result, last.result):
+            is_told = change.kind in found and found[change.kind].outcome == "regression"
+            if change.outcome == "regression" and not is_told:
+                found[change.kind] = _event(change, night, last)
+    return iter(found.values())
+
+
 def _event(change: Change, before: Night, after: Night) -> Event:
     told = {name: getattr(change, name) for name in ("kind", "outcome", "message", "old", "new", "also_changed")}
     return Event(shape="step", run=after.run, since=before.run, **told)
@@ -124,8 +138,16 @@ class _Figure:
             yield from self._drifts(curve, start, stop)
 
     def overall(self, curve: Curve) -> Iterator[Event]:
-        if self._matters(curve.levels[0], curve.levels[-1]):
-            yield self._told(curve, 0, len(curve.levels) - 1, len(curve.levels) - 1)
+        """Compare the end with the start, and with the best level that held: a slow start must excuse nothing."""
+        levels, end = curve.levels, len(curve.levels) - 1
+
+        def badness(at: int) -> float:
+            return -levels[at] if self._metric.higher_is_better else levels[at]
+
+        held = (max(range(at, at + _HELD_RUNS), key=badness) for at in range(len(levels) - _HELD_RUNS))
+        better = [at for at in (0, min(held, key=badness, default=0)) if badness(at) < badness(end)]
+        if bases := [at for at in (*better, 0) if self._matters(levels[at], levels[end])]:
+            yield self._told(curve, bases[0], end, end)
 
     def doubts(self) -> Iterator[Event]:
         """Tell of a change whose noise is not known, so that it is not taken for none."""
