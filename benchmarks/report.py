@@ -4,7 +4,9 @@ The folder is a real run of 8 timed jobs, copied under the names of other models
 """
 
 import itertools
+import os
 import shutil
+import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -42,7 +44,9 @@ def write_large_folder(scratch: Path, results: int) -> Path:
         plans.append(replace(planned, id=f"{number:04}", serial=serial, model_name=f"model-{model}.tflite"))
         record = replace(job.record, phone=replace(job.record.phone, serial=serial))
         large.save_job(plans[-1], Job(record, job.processes))
-    return RunFolder.create(large.path, replace(seed.manifest, jobs=tuple(plans)), {}).path
+    RunFolder.create(large.path, replace(seed.manifest, jobs=tuple(plans)), {})
+    os.sync()  # Or the kernel writes all those files out while the reading is timed.
+    return large.path
 
 
 def _in_a_browser(page_file: Path, chromium: str) -> Iterator[Goal]:
@@ -66,7 +70,9 @@ def _in_a_browser(page_file: Path, chromium: str) -> Iterator[Goal]:
 def measure(scratch: Path) -> Iterator[Goal]:
     folder, page = write_large_folder(scratch, _RESULTS), scratch / "report.html"
     files: list[str | Path] = ["--html", page, "--junit", scratch / "report.xml", "--markdown", scratch / "report.md"]
-    seconds, megabytes = seconds_and_megabytes(sys.executable, "-m", "droidai", "report", folder, *files, exit_code=1)
+    command = sys.executable, "-m", "droidai", "report", folder, *files
+    runs = [seconds_and_megabytes(*command, exit_code=1) for _ in range(3)]
+    seconds, megabytes = statistics.median(each for each, _ in runs), max(each for _, each in runs)
     detail = f"{megabytes:.0f} MB of memory; the HTML has {page.stat().st_size / 1e6:.1f} MB"
     yield Goal(f"reports of {_RESULTS} results, s", seconds, most=10, detail=detail)
     if chromium := shutil.which("chromium"):
