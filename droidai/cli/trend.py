@@ -16,7 +16,7 @@ from droidai.render.trend import show_trend
 def trend_command(folders: tuple[str, ...], html: str | None, csv: str | None, as_json: bool) -> int:
     """Follow each model, delegate and phone through the runs, oldest first, and find steps and slow drift.
 
-    Exits 1 if the last run is worse than the start or than what held since, and 3 if it lacks an answer.
+    Exits 1 if the last run is worse than the start of the series, and 3 if it lacks an answer.
     """
     with busy(quiet_in_logs=True):
         found = trend(folders, html=html, csv=csv)

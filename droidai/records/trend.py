@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from droidai.records.results import DeviceInfo, ModelInfo, Outcome, OutputStatus, Verdict
 
-SeriesStatus = Literal["regressed", "no_answer", "gone", "improved", "new", "steady"]
+SeriesStatus = Literal["regressed", "no_answer", "relapsed", "gone", "improved", "new", "steady"]  # The worst first.
 
 
 class TrendRun(Struct, frozen=True):
@@ -47,7 +47,8 @@ class Series(Struct, frozen=True, kw_only=True):
     group: str | None
     device: DeviceInfo
     status: SeriesStatus
-    regressions: tuple[str, ...]  # How its end is worse than its start, or than it has been since.
+    regressions: tuple[str, ...]  # How its end is worse than its start.
+    relapses: tuple[str, ...]  # How else it is worse than it has been since.
     comes_and_goes: bool
     events: tuple[Event, ...]
     points: tuple[Point, ...]

@@ -12,7 +12,7 @@ from droidai.records.trend import Event, Point, Series, Trend
 from droidai.render.screen import SIMULATED_NOTE, Cell, Screen, escaped, phone_name, safe
 from droidai.render.words import NOTHING, OUTCOMES, also_text, counted, percent
 
-_STYLES = {"regressed": "red", "no_answer": "magenta", "improved": "green", "gone": "dim"}
+_STYLES = {"regressed": "red", "no_answer": "magenta", "relapsed": "yellow", "improved": "green", "gone": "dim"}
 _BARS, _ASCII_BARS = "\u2581\u2582\u2583\u2584\u2585\u2586\u2587\u2588", "_.-=+*#@"
 _SPARK_WIDTH, _LEAST_SPAN = 15, math.log(1.3)  # So that noise is not drawn as mountains.
 _MOST_DETAILED, _MOST_EVENTS = 30, 8
@@ -38,6 +38,13 @@ def event_text(event: Event, trend: Trend) -> str:
     return f"{when}: {event.message} {also_text(event.also_changed) or alone}".strip()
 
 
+def lasting_texts(series: Series) -> Iterator[str]:
+    """Tell how the end is worse, where no single event says so."""
+    told = {each.message for each in series.events}
+    yield from (f"By the last run: {each}" for each in series.regressions if each not in told)
+    yield from (f"Since its best: {each}" for each in series.relapses if each not in told)
+
+
 def measured_metrics(series: Sequence[Series]) -> list[Metric]:
     names = {name for each in series for point in each.points for name in point.figures}
     return [metric for metric in FOLLOWED if metric.name in names]
@@ -52,7 +59,7 @@ def show_trend(screen: Screen, trend: Trend) -> None:
         screen.table(headers, (_row(each, metrics, bars) for each in trend.series), spare=[*titles[:0:-1], "COMPUTE"])
     if any(each.device.simulated for each in trend.series):
         screen.line(SIMULATED_NOTE, style="dim")
-    eventful = [each for each in trend.series if each.events or each.regressions]
+    eventful = [each for each in trend.series if each.events or each.regressions or each.relapses]
     for series in eventful[:_MOST_DETAILED]:
         _show_events(screen, series, trend)
     screen.line()
@@ -75,9 +82,8 @@ def _show_events(screen: Screen, series: Series, trend: Trend) -> None:
         screen.line(f"{counted(len(earlier), 'earlier change')}, which --html and --json have.", 2)
     for event in series.events[-_MOST_EVENTS:]:
         screen.line(event_text(event, trend), 2, "red" if event.outcome == "regression" else "")
-    for message in series.regressions:
-        if not any(message == each.message for each in series.events):
-            screen.line(f"By the last run: {message}", 2, "red")
+    for text in lasting_texts(series):
+        screen.line(text, 2, "red")
 
 
 def _row(series: Series, metrics: Sequence[Metric], bars: str) -> list[Cell]:

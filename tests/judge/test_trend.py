@@ -75,14 +75,33 @@ def test_small_steps_add_up_and_a_gain_is_no_regression(recorded):
 @pytest.mark.parametrize(
     ("course", "status"),
     [
-        ([10, 10, 1, 1, 1, 5, 5], "regressed"),
-        ([10, 1, 1, 1, 10], "regressed"),
+        ([10, 10, 1, 1, 1, 5, 5], "relapsed"),
+        ([10, 1, 1, 1, 10], "relapsed"),
+        ([10, 1, 1, 1, 20], "regressed"),
         ([2, 2, 2, 1, 1, 2, 2, 2], "steady"),
         ([1, 2, 2, 2, 1], "steady"),
     ],
 )
-def test_a_slow_start_excuses_no_later_slowdown(recorded, course, status):
+def test_a_slow_start_hides_no_later_slowdown(recorded, course, status):
     assert over(*timed(recorded["accelerated"], course)).series[0].status == status
+
+
+def test_a_relapse_fails_once_the_series_starts_later(recorded):
+    nights = timed(recorded["accelerated"], [10, 10, 1, 1, 1, 5, 5])
+
+    whole, later = over(*nights), over(*nights[2:])
+
+    assert (whole.exit_code, later.exit_code) == (0, 1)
+    assert "start the series in the better stretch" in whole.warnings[0]
+    assert (len(whole.series[0].relapses), whole.series[0].regressions, later.series[0].relapses) == (1, (), ())
+
+
+def test_a_result_that_is_gone_gets_a_warning(recorded):
+    kept, dropped = recorded["accelerated"], replace(recorded["accelerated"], requested="gpu")
+
+    trend = trend_of([Path("a"), Path("b")], [Digest("2027", (kept, dropped)), Digest("2027", (kept,))])
+
+    assert (trend.exit_code, "lacks 1" in trend.warnings[0]) == (0, True)
 
 
 def test_a_phone_that_varies_from_night_to_night_raises_few_alarms(recorded):
@@ -114,9 +133,9 @@ def test_a_hot_night_and_another_kind_of_phone_are_not_slowdowns(recorded):
         ("aapa", 0, "steady", True),
         ("apap", 1, "regressed", True),
         ("aaPa", 0, "steady", False),
-        ("pap", 1, "regressed", True),
-        ("PaaPP", 1, "regressed", False),
-        ("waaw", 1, "regressed", True),
+        ("pap", 0, "relapsed", True),
+        ("PaaPP", 0, "relapsed", False),
+        ("waaw", 0, "relapsed", True),
         ("papa", 0, "improved", True),
         ("pa", 0, "improved", False),
         ("aaw", 1, "regressed", False),

@@ -29,7 +29,8 @@ class Night(NamedTuple):
 @dataclass(frozen=True)
 class History:
     events: list[Event]  # By run.
-    overall: list[Event]  # What is left of them at the end.
+    overall: list[Event]  # The end against the start.
+    relapses: list[Event]  # The end against better nights since, where a bad start hides a regression.
 
     @property
     def comes_and_goes(self) -> bool:
@@ -46,7 +47,9 @@ class History:
 def history_of(nights: Sequence[Night], thresholds: Thresholds) -> History:
     """The nights all have an answer."""
     events = list(_discrete_events(nights))
-    overall = list(_lasting(nights, events))
+    overall = list(_against(nights[0], nights[-1]))
+    setbacks = {each.since for each in events if each.outcome == "regression"}
+    later = [event for night in nights if night.run in setbacks for event in _against(night, nights[-1])]
     terms = _terms(nights[-1].result)
     worked = [
         each
@@ -59,9 +62,12 @@ def history_of(nights: Sequence[Night], thresholds: Thresholds) -> History:
         if curve := figure.curve():
             events += figure.events(curve)
             overall += figure.overall(curve)
+            later += figure.since_its_best(curve)
         else:
             events += figure.doubts()
-    return History(sorted(events, key=lambda each: each.run), overall)
+    told = {each.kind for each in overall if each.outcome == "regression"}
+    relapses = {each.kind: each for each in later if each.outcome == "regression" and each.kind not in told}
+    return History(sorted(events, key=lambda each: each.run), overall, list(relapses.values()))
 
 
 def event_kind(metric: Metric) -> str:
@@ -101,17 +107,8 @@ def _discrete_events(nights: Sequence[Night]) -> Iterator[Event]:
         yield from found.values()
 
 
-def _lasting(nights: Sequence[Night], events: Sequence[Event]) -> Iterator[Event]:
-    """Compare the end with the start, and with the night before each regression: a bad start must excuse nothing."""
-    first, last = nights[0], nights[-1]
-    found = {each.kind: _event(each, first, last) for each in discrete_changes(first.result, last.result)}
-    setbacks = {each.since for each in events if each.outcome == "regression"}
-    for night in (each for each in nights if each.run in setbacks):
-        for change in discrete_changes(night.result, last.result):
-            is_told = change.kind in found and found[change.kind].outcome == "regression"
-            if change.outcome == "regression" and not is_told:
-                found[change.kind] = _event(change, night, last)
-    return iter(found.values())
+def _against(before: Night, after: Night) -> Iterator[Event]:
+    return (_event(each, before, after) for each in discrete_changes(before.result, after.result))
 
 
 def _event(change: Change, before: Night, after: Night) -> Event:
@@ -137,17 +134,17 @@ class _Figure:
         for start, stop in zip([0, *steps], [*steps, len(levels)], strict=True):
             yield from self._drifts(curve, start, stop)
 
-    def overall(self, curve: Curve) -> Iterator[Event]:
-        """Compare the end with the start, and with the best level that held: a slow start must excuse nothing."""
-        levels, end = curve.levels, len(curve.levels) - 1
+    def overall(self, curve: Curve, since: int = 0) -> Iterator[Event]:
+        end = len(curve.levels) - 1
+        if self._matters(curve.levels[since], curve.levels[end]):
+            yield self._told(curve, since, end, end)
 
+    def since_its_best(self, curve: Curve) -> Iterator[Event]:
         def badness(at: int) -> float:
-            return -levels[at] if self._metric.higher_is_better else levels[at]
+            return -curve.levels[at] if self._metric.higher_is_better else curve.levels[at]
 
-        held = (max(range(at, at + _HELD_RUNS), key=badness) for at in range(len(levels) - _HELD_RUNS))
-        better = [at for at in (0, min(held, key=badness, default=0)) if badness(at) < badness(end)]
-        if bases := [at for at in (*better, 0) if self._matters(levels[at], levels[end])]:
-            yield self._told(curve, bases[0], end, end)
+        held = (max(range(at, at + _HELD_RUNS), key=badness) for at in range(len(curve.levels) - _HELD_RUNS))
+        return self.overall(curve, min(held, key=badness, default=0))
 
     def doubts(self) -> Iterator[Event]:
         """Tell of a change whose noise is not known, so that it is not taken for none."""

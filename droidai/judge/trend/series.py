@@ -1,9 +1,11 @@
 """Strings the results of many runs into series, and judges the whole."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
+from typing import get_args
 
 from droidai.judge.gate.changes import top_1_accuracy, worst_error
 from droidai.judge.gate.pairing import pair_up
@@ -16,7 +18,7 @@ from droidai.records.gate import Thresholds
 from droidai.records.results import Result
 from droidai.records.trend import Point, Series, SeriesStatus, Trend, TrendRun
 
-_WORST_FIRST: tuple[SeriesStatus, ...] = ("regressed", "no_answer", "gone", "improved", "new", "steady")
+_WORST_FIRST: tuple[SeriesStatus, ...] = get_args(SeriesStatus)
 
 
 def trend_of(paths: Sequence[Path], digests: Sequence[Digest]) -> Trend:
@@ -33,10 +35,10 @@ def trend_of(paths: Sequence[Path], digests: Sequence[Digest]) -> Trend:
         problems.append(f"The last run is only the shard {shard}. Join each night's shards with `droidai merge`.")
     if unanswered := sum(each.status == "no_answer" for each in series):
         problems.append(f"The last run has no answer for {unanswered} of its jobs.")
-    if not any(each.status in ("regressed", "improved", "steady") for each in series):
+    if not any(each.status in ("regressed", "relapsed", "improved", "steady") for each in series):
         problems.append("No result of the last run has an earlier one to be compared with.")
     code = exit_code(["failed" if any(each.status == "regressed" for each in series) else "passed"], not problems)
-    warnings = tuple(_warnings(runs, digests))
+    warnings = (*_warnings(runs, digests), *_unfailed(series))
     return Trend(runs=tuple(runs), series=tuple(series), problems=tuple(problems), warnings=warnings, exit_code=code)
 
 
@@ -54,6 +56,18 @@ def _warnings(runs: Sequence[TrendRun], digests: Sequence[Digest]) -> Iterator[s
     dated = [(run.name, run.created) for run in runs if run.created]
     if found := next(((one, other) for (one, then), (other, now) in pairwise(dated) if now < then), None):
         yield f"{found[1]} was made before {found[0]}, but comes after it. Give the runs oldest first."
+
+
+def _unfailed(series: Sequence[Series]) -> Iterator[str]:
+    """Tell of what is amiss but fails nothing, which a pass would otherwise hide."""
+    tally = Counter(each.status for each in series)
+    if tally["relapsed"]:
+        yield (
+            f"{tally['relapsed']:,} got worse after a better stretch, but no worse than the start, which the exit code "
+            "goes by. To fail on that, start the series in the better stretch."
+        )
+    if tally["gone"]:
+        yield f"The last run lacks {tally['gone']:,} that earlier runs had. That fails nothing."
 
 
 def _strung(digests: Sequence[Digest]) -> list[list[Night]]:
@@ -74,7 +88,7 @@ def _strung(digests: Sequence[Digest]) -> list[list[Night]]:
 
 def _series(nights: Sequence[Night], last_run: int, thresholds: Thresholds) -> Series:
     answered = [each for each in nights if each.result.verdict != "unknown"]
-    history = history_of(answered, thresholds) if answered else History([], [])
+    history = history_of(answered, thresholds) if answered else History([], [], [])
     outcomes, latest = {each.outcome for each in history.overall}, (answered or nights)[-1].result
     lost_its_check = any((each.old, each.new) == ("ok", "unchecked") for each in history.overall)
     holds: dict[SeriesStatus, bool] = {
@@ -82,6 +96,7 @@ def _series(nights: Sequence[Night], last_run: int, thresholds: Thresholds) -> S
         "no_answer": nights[-1].result.verdict == "unknown" or (lost_its_check and "regression" not in outcomes),
         "new": len(answered) < 2,
         "regressed": "regression" in outcomes,
+        "relapsed": bool(history.relapses),
         "improved": "improvement" in outcomes,
         "steady": True,
     }
@@ -92,6 +107,7 @@ def _series(nights: Sequence[Night], last_run: int, thresholds: Thresholds) -> S
         device=latest.device,
         status=next(status for status, is_so in holds.items() if is_so),
         regressions=tuple(each.message for each in history.overall if each.outcome == "regression"),
+        relapses=tuple(each.message for each in history.relapses),
         comes_and_goes=history.comes_and_goes,
         events=tuple(history.events),
         points=tuple(_point(*each) for each in nights),
