@@ -48,6 +48,7 @@ def parse_description(text: str, name: str, soc_override: str | None = None) -> 
         boot_id=sections.get("boot", "").strip() or None,
         health=read_health(sections),
         muted_logs=tuple(MutedLog(*each) for each in muted_tags(properties).items()),
+        soc_model=properties.get("ro.soc.model"),
     )
 
 

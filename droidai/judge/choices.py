@@ -95,6 +95,9 @@ def _choose(results: Sequence[Result]) -> Choice:
         soc=device.soc or device.serial,
         simulated=device.simulated,
         phones=phones,
+        soc_models=tuple(
+            sorted({name for each in results if each.device.serial in phones and (name := each.device.soc_model)})
+        ),
         model=results[0].model,
         delegate=None,
     )

@@ -82,6 +82,7 @@ class Phone(Struct, frozen=True):
     hardware_serial: str | None = None  # Cheap phones share one.
     boot_id: str | None = None  # Random, and new at each boot.
     muted_logs: tuple[MutedLog, ...] = ()
+    soc_model: str | None = None  # As an app reads it from Build.SOC_MODEL.
 
     @property
     def muted_by(self) -> str:

@@ -59,6 +59,7 @@ class DeviceInfo(Struct, frozen=True, gc=False):
     fingerprint: str | None
     product: str | None = None
     hardware_serial: str | None = None
+    soc_model: str | None = None
 
 
 class ModelInfo(Struct, frozen=True, gc=False):
@@ -384,6 +385,7 @@ class Choice(Struct, frozen=True, kw_only=True):
     losers: tuple[Loser, ...] = ()
     engine: str | None = None
     artifact: str | None = None  # The compiled file that ran in the model's place.
+    soc_models: tuple[str, ...] = ()
 
 
 class Results(Struct, frozen=True, kw_only=True):

@@ -16,6 +16,7 @@ _MOST_RIVALS = 5
 
 class _Entry(Struct, frozen=True, kw_only=True):
     soc: str
+    soc_models: Sequence[str]
     simulated: bool
     model: str
     sha256: str

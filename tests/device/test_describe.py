@@ -46,7 +46,7 @@ def test_soc(properties, soc, vendor):
 def test_the_user_s_soc_wins():
     phone = phone_with({"ro.soc.model": "MT6895"}, soc="sm8650")
 
-    assert (phone.soc, phone.soc_vendor) == ("SM8650", "qualcomm")
+    assert (phone.soc, phone.soc_vendor, phone.soc_model) == ("SM8650", "qualcomm", "MT6895")
 
 
 def test_an_emulator_is_simulated_too():

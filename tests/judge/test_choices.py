@@ -113,3 +113,15 @@ def test_a_winner_that_could_not_be_held_to_a_tolerance_is_no_answer(timed):
 
     assert statuses(unchecked, timed("qnn", 8)) == ["no_answer", "passed"]
     assert statuses(unchecked, timed("qnn", 1)) == ["passed", "passed"]
+
+
+def test_the_plan_spells_the_soc_as_the_tested_phones_do(timed):
+    def on(phone, spelling, **changes):
+        result = timed("gpu", 4, phone=phone, **changes)
+        return replace(result, device=replace(result.device, soc_model=spelling))
+
+    results = [on("a", "SM8350P"), on("b", "SM8350"), on("old", None), on("lost", "SM8350AB", verdict="unknown")]
+
+    (entry,) = plan_of(choices_of(results)).choices
+
+    assert entry.soc_models == ("SM8350", "SM8350P")

@@ -53,6 +53,7 @@ def judge(
             fingerprint=phone.fingerprint,
             product=phone.product,
             hardware_serial=phone.hardware_serial,
+            soc_model=phone.soc_model,
         ),
         group=planned.terms.group if planned.terms else None,
         model=ModelInfo(planned.model_name, planned.model_sha256, model.signature),
