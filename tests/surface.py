@@ -18,6 +18,10 @@ FIXTURES = Path(__file__).resolve().parent.parent / "fixtures"
 WITHOUT_PHONES = {
     "report": ["report", FIXTURES / "measured"],
     "report of a suite": ["report", FIXTURES / "suite"],
+    "report of a repair": ["report", FIXTURES / "fix"],
+    "report of a tuning": ["report", FIXTURES / "tune"],
+    "report of a dataset": ["report", FIXTURES / "dataset"],
+    "trend": ["trend", FIXTURES / "demo", FIXTURES / "measured", FIXTURES / "suite"],
     "diff": ["diff", FIXTURES / "demo", FIXTURES / "suite"],
     "diagnose": ["diagnose", FIXTURES / "watch"],
     "inspect": ["inspect", FIXTURES / "measured/jobs/0002/repro/model.tflite"],

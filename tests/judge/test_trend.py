@@ -219,7 +219,7 @@ def test_a_night_is_judged_once(nights, monkeypatch):
     assert [each.name for each in judged] == ["night-11"]
 
 
-@pytest.mark.parametrize("name", ["demo", "doctor", "failures", "inside-delegates", "measured", "suite"])
+@pytest.mark.parametrize("name", ["dataset", "demo", "doctor", "failures", "inside-delegates", "measured", "suite"])
 def test_released_folders_give_what_report_gives(name):
     def facts(model, requested, device, verdict, share, output):
         return model.name, requested, device.serial, verdict, share, output

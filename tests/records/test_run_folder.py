@@ -28,6 +28,9 @@ RECORDED = {
     "measured": {("warm", "nnapi"): ("partial", (REFUSED, LIMIT), 20), ("wrong", "nnapi"): ("accelerated", (), 25)},
     "doctor": {("int8-dsp", "qnn"): ("accelerated", (), 3)},
     "npu": {("openvino", "npu"): ("accelerated", (), 25)},
+    "fix": {("old-hal", "nnapi"): ("accelerated", (), 46)},
+    "tune": {("fp16-only", "nnapi:mtk-neuron"): ("accelerated", (), 25)},
+    "dataset": {("phone", "nnapi"): ("accelerated", (), 25)},
     "suite": {("updated", "nnapi"): ("partial", (REFUSED, LIMIT), 9)},
     "failures": {
         ("hangs", "nnapi"): ("failed", ("timeout",), 25),
@@ -68,6 +71,31 @@ def test_a_recorded_suite_keeps_its_gate_and_baseline():
 
     assert ([each.status for each in run.results], run.exit_code) == (["passed", "waived"], 0)
     assert {check.name for check in run.results[1].checks} == {"accelerated", "partitions", "regression"}
+
+
+def test_a_recorded_repair_keeps_its_before_and_after():
+    (repair,) = droidai.report(FIXTURES / "fix").repairs
+
+    assert [(each.name, each.count, each.kept) for each in repair.rewrites] == [("prelu", 7, True)]
+    assert [each.verdict for each in (*repair.before, *repair.after)] == ["partial", "accelerated"]
+    assert (repair.cpu_check.status, repair.path) == ("ok", str(FIXTURES / "fix/demo.fixed.tflite"))
+
+
+def test_a_recorded_tuning_chooses_what_its_plan_says():
+    (choice,) = droidai.report(FIXTURES / "tune").choices
+    (planned,) = json.loads((FIXTURES / "tune/plan.json").read_text())["choices"]
+
+    assert (choice.delegate, choice.options) == ("nnapi:mtk-neuron", {"fp16": "true", "threads": "1"})
+    assert (choice.soc, choice.delegate, choice.options) == (planned["soc"], planned["delegate"], planned["options"])
+
+
+def test_a_recorded_dataset_keeps_its_labels_and_baseline():
+    (result,) = droidai.report(FIXTURES / "dataset").results
+
+    dataset = result.output.dataset
+    assert (dataset.samples, dataset.wrong, dataset.worst[0].name) == (6, 6, "3")
+    assert (dataset.accuracy.accelerator, dataset.accuracy.cpu) == (0, pytest.approx(1 / 6))
+    assert {check.name for check in result.checks if check.status == "failed"} == {"output", "regression"}
 
 
 def test_report_gives_run_s_json_with_no_adb_and_no_model(virtual, demo, tmp_path):
