@@ -1,5 +1,6 @@
 """What was gathered from a phone, before any judging."""
 
+import statistics
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -23,7 +24,7 @@ EXIT_CANNOT_WRITE = 74
 EXIT_TIMED_OUT = 124
 
 
-class Round(Struct, frozen=True):
+class Round(Struct, frozen=True, dict=True):
     """One fresh process."""
 
     side: Side
@@ -32,6 +33,10 @@ class Round(Struct, frozen=True):
     samples_ns: tuple[int, ...]
     peak_kb: int | None = None
     generated: Generated | None = None  # For a language model, whose one sample is the mean time of a decoded token.
+
+    @cached_property
+    def median_ns(self) -> float:
+        return statistics.median(self.samples_ns or (0,))
 
 
 class Timing(Struct, frozen=True):

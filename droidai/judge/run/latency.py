@@ -43,7 +43,7 @@ def latency(evidence: JobEvidence, brief: bool = False) -> Latency | None:
 def summarise_rounds(rounds: Sequence[Round], cpu_rounds: Sequence[Round] = (), brief: bool = False) -> Latency:
     samples = _pooled(rounds)
     p50, p90, p99 = (_percentile(samples, share) for share in (0.5, 0.9, 0.99))
-    medians = [statistics.median(each.samples_ns) for each in rounds]
+    medians = [each.median_ns for each in rounds]
     bounds = interval(p50, medians)
     return Latency(
         p50=as_ms(p50),
@@ -76,7 +76,7 @@ def cpu_baseline(evidence: JobEvidence) -> CpuBaseline | None:
         rounds = list(filter(None, [read_round("cpu", process.events)]))
     if not rounds:
         return None
-    medians = tuple(as_ms(statistics.median(each.samples_ns)) for each in rounds)
+    medians = tuple(as_ms(each.median_ns) for each in rounds)
     load, peak_kb = as_ms(statistics.median(each.load_ns for each in rounds)), max(each.peak_kb or 0 for each in rounds)
     return CpuBaseline(statistics.median(medians), medians, load, round(peak_kb * 1024 / 1e6, 1) or None)
 
@@ -122,7 +122,7 @@ def paired_speed_ups(rounds: Sequence[Round]) -> list[float]:
     ratios: list[float] = []
     pair: dict[Side, float] = {}
     for each in rounds:
-        pair[each.side] = as_ms(statistics.median(each.samples_ns or (0,)))
+        pair[each.side] = as_ms(each.median_ns)
         if len(pair) == 2:
             if all(pair.values()):
                 ratios.append(pair["cpu"] / pair["requested"])
