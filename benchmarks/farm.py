@@ -11,7 +11,7 @@ from benchmarks.process import seconds_and_megabytes
 from droidai.formats.tflite.samples import tiny_model
 from droidai.virtual.pool import virtual_pool
 
-_COMPILATIONS = 14  # In one job, at the default settings.
+_COMPILATIONS = 4  # In one job of a suite, once a slow compile has made the other processes share a cache.
 _DRIVER_S = 60
 _PROFILE = (
     f'soc = "SM8450"\n[nnapi]\ndriver = "npu"\nfeature_level = 30\ncompile_ms = {_DRIVER_S * 1000 // _COMPILATIONS}\n'
@@ -40,5 +40,7 @@ def measure(scratch: Path) -> Iterator[Goal]:
     (scratch / "tiny.tflite").write_bytes(tiny_model("float32"))
     (scratch / "suite.toml").write_text('[[models]]\npath = "tiny.tflite"\ndelegates = "nnapi"\n')
     (one_s, _), (many_s, megabytes) = _run(scratch, 1, 1), _run(scratch, 2, 16)
+    if not _DRIVER_S <= one_s <= _DRIVER_S * 1.2:
+        raise RuntimeError(f"one job took {one_s:.0f} s, so it no longer compiles {_COMPILATIONS} times")
     yield Goal("32 phones / one phone", many_s / one_s, most=1.5, detail=f"{many_s:.1f} s / {one_s:.1f} s")
     yield Goal("the controller's peak memory, MB", megabytes, most=300)
