@@ -82,7 +82,8 @@ def _show_changes(screen: Screen, changes: Sequence[Change], indent: int) -> Non
     for change in ordered_changes(changes):
         phone = phone_name(change.device.serial, change.device.simulated)
         subject = f"{change.model.title}, {change.requested}, {phone}"
-        label = change.kind if change.outcome == "neutral" else f"{change_label(change)} of {change.kind}"
+        noun = "inconclusive change" if change.outcome == "inconclusive" else change_label(change)
+        label = change.kind if change.outcome == "neutral" else f"{noun} of {change.kind}"
         text = Text.assemble(
             (label, "yellow" if change.waiver else _CHANGE_STYLES[change.outcome]),
             safe(f": {subject}. {change_text(change)}"),

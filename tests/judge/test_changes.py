@@ -59,6 +59,19 @@ def test_when_a_slowdown_is_inconclusive(healthy):
         assert outcomes(old, doubtful)["latency"] == "inconclusive"
 
 
+def test_a_change_that_the_p50_hides_names_the_figure_that_was_judged(healthy):
+    def timed(p50, *medians):
+        return replace(healthy, latency_ms=replace(healthy.latency_ms, p50=p50, process_p50s=medians))
+
+    old = timed(10, *[10] * 4)
+
+    (hidden,) = changes_between(old, timed(10.1, 10, 10, 10, 20), Thresholds())
+    (plain,) = changes_between(old, timed(12, *[12] * 4), Thresholds())
+
+    assert "(+1%), and the mean of its processes by +19%, but" in hidden.message
+    assert plain.message.endswith("(+20%).")
+
+
 def test_a_growing_error_is_a_regression_before_it_is_wrong(healthy):
     def with_error(error):
         tensor = replace(healthy.output.tensors[0], relative_error=error)

@@ -12,6 +12,7 @@ from droidai.judge.statistics import differ, growth
 from droidai.records.gate import Thresholds
 from droidai.records.results import CPU, Change, ChangeKind, OpResult, Outcome, Result
 
+_VISIBLE_GAP = 0.03
 _CONFIDENCE = 0.98  # 1% on each side.
 _LEAST_SHARE = 0.01
 _LEAST_ERROR, _ERROR_GROWTH = 0.01, 2
@@ -157,6 +158,8 @@ class _Pair:
         if abs(after - before) < metric.least_change or max(factor, 1 / factor) < 1 + threshold:
             return None
         message = metric.went(before, after)
+        if abs(factor - after / before) >= _VISIBLE_GAP:  # A few slow processes hardly move the pooled figure.
+            message += f", and the mean of its processes by {factor - 1:+.0%}"
         if doubt := self._doubt(differ(old, new, _CONFIDENCE)):
             return _Difference(metric.change, "inconclusive", f"{message}, but {doubt}.", before, after)
         return _Difference(metric.change, _direction(metric.is_worse(factor, 1)), f"{message}.", before, after)
