@@ -33,7 +33,7 @@ def tally_text(trend: Trend) -> str:
 
 def event_text(event: Event, trend: Trend) -> str:
     run, since = trend.runs[event.run].name, trend.runs[event.since].name
-    when = f"In {run}" if event.shape == "step" else f"Slowly since {since}, past the threshold in {run}"
+    when = f"In run {run}" if event.shape == "step" else f"Slowly since run {since}, past the threshold in run {run}"
     alone = "Nothing else that droidai records changed." if event.outcome == "regression" else ""
     return f"{when}: {event.message} {also_text(event.also_changed) or alone}".strip()
 

@@ -95,6 +95,7 @@ def test_every_op_on_the_cpu_by_mouse_touch_and_keyboard(open_page, width):
     rows = texts(page, ".op-list tr:has(td)")
     assert [row.split()[:2] for row in rows] == [[str(op.index), op.type] for op in on_cpu]
     assert all(row.endswith(" ms") and ("Refused" in row or "partition" in row) for row in rows)
+    assert page.inner_text(".op-list th") == f"{len(on_cpu)} ops", "the list scrolls, and may show only some"
     press(".graph .on-cpu >> nth=1")
     assert "MAX_POOL_2D" in page.inner_text("tr.chosen")
     assert "Refused" in page.inner_text(".caption")
@@ -232,6 +233,22 @@ def test_the_cpu_s_time_and_a_dataset(open_page, width):
     assert texts(page, ".worst td") == ["cat.jpg", "0.5", "is far off"]
 
 
+def test_a_dataset_s_worst_samples_fit_their_panel(open_page, width):
+    page = open_page(FIXTURES / "dataset", width)
+
+    table, panel = (page.locator(each).bounding_box() for each in (".worst", "#detail"))
+    assert table["x"] + table["width"] <= panel["x"] + panel["width"]
+
+
+def test_a_tuning_opens_on_its_winner_with_options_as_they_are_typed(open_page, width):
+    page = open_page(FIXTURES / "tune", width)
+
+    (choice,) = droidai.report(FIXTURES / "tune").choices
+    assert page.inner_text("#matrix [aria-current]") == f"{choice.p50_ms:.2f} ms"
+    assert "fp16=true threads=1 preference=sustained_speed" in page.inner_text("#matrix")
+    assert [each.strip() for each in texts(page, ".chip")] == ["4 passed", "1 not counted"]
+
+
 def test_long_names_can_be_told_apart(open_page, width):
     names = [f"{'efficientdet_lite_' * 5}{ending}.tflite" for ending in ("int8", "fp16")]
     page = open_page(
@@ -337,7 +354,7 @@ def test_a_trend_s_charts(open_page, width):
 
     page = open_page(trend_page(trend_of([Path(f"night-{at}") for at in range(10)], nights)), width)
 
-    assert page.inner_text(".event").startswith("In night-6: p50 went from")
+    assert page.inner_text(".event").startswith("In run night-6: p50 went from")
     assert texts(page, "figcaption b")[:2] == ["p50", "Load time"]
     assert (page.get_attribute(".course", "d").count("M"), count(page, ".change")) == (2, 1)
     assert (count(page, "img, script"), fits(page), page.inner_text("h1").startswith("Failed")) == (0, True, True)

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from droidai.backends.registry import spelled_out
 from droidai.judge.metrics import METRICS
 from droidai.judge.statistics import interval
 from droidai.records.model import ModelSummary
@@ -41,6 +42,7 @@ def page_data(report: ReportData, models: Mapping[str, ModelSummary]) -> str:
     page = {
         "results": results,
         "optionsVary": report.manifest.command == "tune",
+        "winner": _winner(report),
         "phones": list(phones),
         "shared": list(shared),
         "graphs": [_graph(models[key]) if key in models else [] for key in map(str, graphs)],
@@ -49,6 +51,17 @@ def page_data(report: ReportData, models: Mapping[str, ModelSummary]) -> str:
         ],
     }
     return msgspec.json.encode(page).decode()
+
+
+def _winner(report: ReportData) -> int | None:
+    """Return the position of a result that `tune` chose. Its full timing comes after its trial."""
+    won = [(each.model, each.delegate, each.options) for each in report.choices if report.manifest.command == "tune"]
+    ways = ((each.model, each.delegate, _options(each)) for each in report.results if won)
+    return max((at for at, way in enumerate(ways) if way in won), default=None)
+
+
+def _options(result: Result) -> dict[str, str]:
+    return spelled_out((result.delegate or result.requested).partition(":")[0], result.options)
 
 
 def _result(result: Result, shared: _Pool) -> dict[str, Any]:
@@ -60,7 +73,7 @@ def _result(result: Result, shared: _Pool) -> dict[str, Any]:
     return {
         "model": result.model.title,
         "requested": result.requested,
-        "options": " ".join(f"{name}={value}" for name, value in result.options.items()),
+        "options": " ".join(f"{name}={value}" for name, value in _options(result).items()),
         "group": result.group,
         "route": result.route,
         "status": result.status,

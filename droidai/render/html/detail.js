@@ -68,7 +68,7 @@ function describeOutputs(result) {
   return section(
     "Outputs",
     paragraphs(result.samples),
-    worst.length > 0 && table(["Furthest from the CPU", "Relative error", ""], worst, { class: "worst" }),
+    worst.length > 0 && table(["Worst samples", "Relative error", "Check"], worst, { class: "worst" }),
     tensors.length > 0 && !result.generation && html("div", { class: "scroll" }, table(["Output", "Against", "Status", "Relative error", "Cosine", "PSNR"], tensors)),
   );
 }

@@ -89,7 +89,7 @@ function describeOps(result, width) {
   const told = (op) => [op.name, `${percent(op.compute / total)} of the compute`, why(op) || "on the accelerator"].join(", ");
   const graph = drawGraph(nodes, isBeside ? Math.floor(width * 0.32) : width, told);
   const rows = listed.map((op) => [html("button", { "data-op": op.at }, op.name), why(op), ms(op.ms)]);
-  const list = rows.length > 0 && table(["Op", "Why", "CPU time"], rows, { class: "op-list" });
+  const list = rows.length > 0 && table([counted(rows.length, "op"), "Why", "CPU time"], rows, { class: "op-list" });
   const caption = html("p", { class: "caption quiet", "aria-live": "polite" });
   const left = html("div", {}, graph, drawLegend(nodes, result), caption);
   const whole = html("div", { class: isBeside ? "ops beside" : "ops" }, left, list && html("div", { class: "scroll" }, list));

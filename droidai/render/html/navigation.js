@@ -3,7 +3,8 @@
 const detail = document.getElementById("detail");
 const STATUS_ORDER = ["failed", "no_answer", "waived", "passed", "skipped"];
 const PRINTED_WIDTH = 640;
-const worst = STATUS_ORDER.map((status) => data.results.find((result) => result.status === status)).find(Boolean);
+const winnerFirst = [data.results[data.winner] ?? [], data.results].flat();
+const opening = STATUS_ORDER.map((status) => winnerFirst.find((result) => result.status === status)).find(Boolean);
 const boxes = [...filters.querySelectorAll("[name=status]")];
 const fields = ["text", "delegate", "soc", "group", "figure"].map((name) => filters.elements[name]);
 const usualValue = (field) => field.options?.[0].value ?? "";
@@ -31,14 +32,14 @@ function updateMatrix() {
   if (drawnFilters !== linkTo(null)) drawMatrix();
   drawnFilters = linkTo(null);
   matrix.querySelector("[aria-current]")?.removeAttribute("aria-current");
-  const cell = matrix.querySelector(`[data-job="${CSS.escape(linkedJob() ?? worst?.id ?? "")}"]`);
+  const cell = matrix.querySelector(`[data-job="${CSS.escape(linkedJob() ?? opening?.id ?? "")}"]`);
   cell?.setAttribute("aria-current", "true");
   return cell;
 }
 
 function drawDetail() {
   const job = linkedJob();
-  const result = job === null ? worst : data.results.find((each) => each.id === job);
+  const result = job === null ? opening : data.results.find((each) => each.id === job);
   detail.replaceChildren(html("div"));
   drawnWidth = detail.firstChild.clientWidth;
   const unknown = job !== null && html("p", { class: "problem" }, `This report has no job ${job}. The link may be of another run.`);
