@@ -21,6 +21,11 @@ HOSTILE = "</script><img src=x onerror=alert(1)> ]]> &amp; | `a` *b* [c](http://
 DROIDAI = [sys.executable, "-m", "droidai"]
 
 
+def thorough(*values):
+    """One more case of a kind that a slow test already has, which only --thorough runs."""
+    return pytest.param(*values, marks=pytest.mark.thorough)
+
+
 def shared(relative):
     """Real models and device dumps that are kept beside the checkout, not in it."""
     path = ROOT.parent / "shared" / relative

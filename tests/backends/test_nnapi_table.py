@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import cli_json, nnapi_profile, shared
+from tests.support import cli_json, nnapi_profile, shared, thorough
 
 REFUSES_POOL = nnapi_profile(extra='refuse_ops = ["MAX_POOL_2D"]')
 OLD = nnapi_profile(28)
@@ -14,18 +14,20 @@ HAND, FACE = ("hand_recrop", 63), ("face_landmark", 210)
     ("model", "profile", "limit", "nodes", "parts", "verdict", "causes", "unsupported"),
     [
         (HAND, nnapi_profile(), None, 63, 1, "accelerated", [], []),
-        (FACE, nnapi_profile(), None, 210, 1, "accelerated", [], []),
+        thorough(FACE, nnapi_profile(), None, 210, 1, "accelerated", [], []),
         (HAND, OLD, None, 18, 3, "partial", [HAL, LIMIT], ["PRELU"]),
-        (FACE, OLD, None, 0, 0, "cpu_fallback", [HAL, LIMIT], ["PRELU"]),
+        thorough(FACE, OLD, None, 0, 0, "cpu_fallback", [HAL, LIMIT], ["PRELU"]),
         (HAND, OLD, 0, 50, 14, "partial", [HAL], ["PRELU"]),
         (HAND, REFUSES_POOL, None, 28, 3, "partial", [REFUSED, LIMIT], ["MAX_POOL_2D"]),
-        (FACE, REFUSES_POOL, None, 0, 0, "cpu_fallback", [REFUSED], ["MAX_POOL_2D"]),
+        thorough(FACE, REFUSES_POOL, None, 0, 0, "cpu_fallback", [REFUSED], ["MAX_POOL_2D"]),
         (HAND, REFUSES_POOL, 0, 57, 7, "partial", [REFUSED], ["MAX_POOL_2D"]),
-        (FACE, REFUSES_POOL, 0, 0, 0, "cpu_fallback", [REFUSED], ["MAX_POOL_2D"]),
+        thorough(FACE, REFUSES_POOL, 0, 0, 0, "cpu_fallback", [REFUSED], ["MAX_POOL_2D"]),
         (HAND, nnapi_profile(extra='fault = "compile_fails"'), None, 0, 0, "cpu_fallback", ["compile_failed"], []),
-        (FACE, nnapi_profile(extra='fault = "compile_fails"'), None, 0, 0, "cpu_fallback", ["compile_failed"], []),
+        thorough(
+            FACE, nnapi_profile(extra='fault = "compile_fails"'), None, 0, 0, "cpu_fallback", ["compile_failed"], []
+        ),
         (HAND, 'soc = "MT6893"\n', None, 0, 0, "cpu_fallback", ["no_accelerator"], []),
-        (FACE, 'soc = "MT6893"\n', None, 0, 0, "cpu_fallback", ["no_accelerator"], []),
+        thorough(FACE, 'soc = "MT6893"\n', None, 0, 0, "cpu_fallback", ["no_accelerator"], []),
     ],
     ids=lambda value: value[0] if isinstance(value, tuple) else "",
 )

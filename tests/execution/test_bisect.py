@@ -5,7 +5,7 @@ import pytest
 
 import droidai
 from tests import graphs
-from tests.support import findings_text, nnapi_profile, shared, skip_without_fp16
+from tests.support import findings_text, nnapi_profile, shared, skip_without_fp16, thorough
 
 WRONG_PRELU = nnapi_profile(extra='fault = "wrong_op:PRELU"\n[gpu]\nfault = "wrong_op:PRELU"')
 
@@ -22,7 +22,7 @@ def test_it_names_the_first_wrong_op_in_few_runs(judge_one, delegate):
     assert culprit.runs <= math.log2(len(names)) + 4
 
 
-@pytest.mark.parametrize("name", ["hand_recrop", "face_landmark"])
+@pytest.mark.parametrize("name", ["hand_recrop", thorough("face_landmark")])
 def test_the_saved_model_reproduces_it(run_one, name):
     model = shared(f"models/{name}.tflite")
     first = next(op.index for op in droidai.inspect(model).ops if op.type == "PRELU")

@@ -9,7 +9,7 @@ import pytest
 import droidai
 from droidai.records.errors import UsageError
 from tests import graphs
-from tests.support import cli_json, findings_text, nnapi_profile, shared, skip_without_fp16
+from tests.support import cli_json, findings_text, nnapi_profile, shared, skip_without_fp16, thorough
 
 SHARED_MODELS = ("hand_recrop", "face_landmark", "face_detection_full_range_sparse", "selfie_segmentation")
 GPU = 'soc = "SM8650"\n[gpu]\n'
@@ -32,7 +32,7 @@ def test_a_fully_delegated_model_that_is_wrong_fails(virtual, save, demo, fault,
         assert told in result["output"]["tensors"][0]["problem"]
 
 
-@pytest.mark.parametrize("name", SHARED_MODELS)
+@pytest.mark.parametrize("name", [SHARED_MODELS[0], *map(thorough, SHARED_MODELS[1:])])
 def test_real_models_raise_no_alarm_in_fp16(virtual, name):
     model = shared(f"models/{name}.tflite")
 

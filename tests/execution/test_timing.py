@@ -8,7 +8,7 @@ import pytest
 
 import droidai
 from tests import graphs
-from tests.support import cli, findings_text, nnapi_profile, phone_root
+from tests.support import cli, findings_text, nnapi_profile, phone_root, thorough
 
 SMALL = graphs.chain("CONV_2D", "GELU", "CONV_2D")
 
@@ -168,7 +168,7 @@ def compiled_on(pool):
     return len((phone_root(pool, *pool.names.values()) / "dev/compiled").read_text())
 
 
-@pytest.mark.parametrize("delegate", ["nnapi", "qnn", "gpu"])
+@pytest.mark.parametrize("delegate", ["nnapi", thorough("qnn"), thorough("gpu")])
 def test_a_slow_load_is_not_repeated_and_still_reported(attach, save, delegate):
     tables = {"nnapi": 'driver = "qti"\nfeature_level = 30', "gpu": "", "qnn": "hexagon = 75"}
     pool = attach(f'soc = "SM8650"\n[{delegate}]\n{tables[delegate]}\ncompile_ms = 1100\n')

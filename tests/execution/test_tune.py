@@ -5,7 +5,7 @@ import pytest
 import droidai
 from droidai.formats.tflite.samples import tiny_model
 from tests import graphs
-from tests.support import cli, cli_json, shared
+from tests.support import cli, cli_json, shared, thorough
 
 MODEL = graphs.chain("CONV_2D", "TANH", "CONV_2D")
 SLOW_CPU = "[cpu]\nslowdown = 10000\n"  # Tens of milliseconds for that model.
@@ -36,9 +36,7 @@ def test_the_planted_winner_and_its_plan(virtual, save):
     assert 'setAcceleratorName("apu")' in cli("report", tuned.folder).stdout
 
 
-@pytest.mark.parametrize(
-    "fault", ['fault = "zeros"', pytest.param('fault = "zeros"\nhealthy_processes = 8', marks=pytest.mark.thorough)]
-)
+@pytest.mark.parametrize("fault", ['fault = "zeros"', thorough('fault = "zeros"\nhealthy_processes = 8')])
 def test_never_a_twin_s_wrong_one_even_if_it_shows_late(virtual, save, fault):
     tuned = droidai.tune(save(MODEL), virtual=[save(phone()), save(phone(fault))], processes=2)
 

@@ -16,7 +16,7 @@ from droidai.records.progress import Progress
 from droidai.toolchain.elf import read_library
 from droidai.toolchain.library_index import LibraryIndex
 from droidai.virtual.requirements import ABI
-from tests.support import nnapi_profile, shared, workload_of
+from tests.support import nnapi_profile, shared, thorough, workload_of
 
 
 @functools.cache
@@ -50,10 +50,7 @@ def probe(pool, workload):
 
 @pytest.mark.parametrize(
     "level",
-    [
-        pytest.param(each, marks=[pytest.mark.thorough] if 30 < each < max(HAL_OF_LEVEL) else [])
-        for each in HAL_OF_LEVEL
-    ],
+    [thorough(each) if 30 < each < max(HAL_OF_LEVEL) else each for each in HAL_OF_LEVEL],
 )
 def test_every_op_of_the_catalogue(attach, save, tmp_path, level):
     content, names = every_op()

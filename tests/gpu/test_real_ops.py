@@ -23,7 +23,7 @@ ON_OPENGL = {
 # Its kernel reads the first column of the condition for every column.
 WRONG_ON_OPENCL = "SELECT/float32"
 ONLY_ON_OPENGL = "FLOOR"  # The delegate turns to OpenGL for it.
-# PoCL takes a second to compile each kernel, so without --thorough only these run on OpenCL.
+# Each kernel takes up to a second to compile, so without --thorough only these run.
 SOME = "ADD CONV_2D FLOOR GATHER LESS PACK SELECT SPLIT SQUEEZE UNPACK"
 
 
@@ -32,7 +32,7 @@ def test_no_cell_is_blamed_on_a_shape(real_gpu, api, request):
     limits = ON_BOTH | ON_OPENGL if api == "opengl" else ON_BOTH
     messages = {name: message for message, names in limits.items() for name in names.split()}
 
-    only = SOME.split() if api == "opencl" and not request.config.getoption("thorough") else []
+    only = SOME.split() if not request.config.getoption("thorough") else []
 
     sweep = droidai.ops(ops=only, **real_gpu(api))
 

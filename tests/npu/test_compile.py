@@ -14,7 +14,7 @@ import droidai
 from droidai.records.errors import UsageError
 from tests import graphs
 from tests.npu import models
-from tests.support import cli, cli_json, findings_text, processes_mentioning, shared, started, wait_until
+from tests.support import cli, cli_json, findings_text, processes_mentioning, shared, started, thorough, wait_until
 
 OUT = Path("droidai-compiled")
 
@@ -27,8 +27,8 @@ def counts(result):
     ("name", "socs", "expected"),
     [
         ("hand_recrop", "SM8350,SM8750", (63, 63, 1, [])),
-        ("selfie_segmentation", "SM8650", (245, 246, 2, ["Convolution2DTransposeBias"])),
-        ("face_detection_full_range_sparse", "SM8650", (342, 388, 47, ["DENSIFY"])),
+        thorough("selfie_segmentation", "SM8650", (245, 246, 2, ["Convolution2DTransposeBias"])),
+        thorough("face_detection_full_range_sparse", "SM8650", (342, 388, 47, ["DENSIFY"])),
     ],
 )
 def test_real_models(qualcomm, name, socs, expected):
@@ -75,6 +75,7 @@ def test_a_model_that_the_compiler_wholly_refuses_leaves_no_artifact_nor_an_earl
     assert [path.name for path in OUT.iterdir()] == ["function.SM8650.log"]
 
 
+@pytest.mark.thorough
 def test_bf16_on_a_soc_that_has_it_and_on_one_that_refuses_it(compiled):
     taken, refused = compiled("whole.onnx", "--soc", "SC8480,SM8845", "--precision", "bf16")
 
@@ -90,7 +91,7 @@ def test_an_sdk_that_was_not_used_is_pointed_out(qualcomm, save, tmp_path):
     assert f"so the extra's QNN {result.sdk_version} was used" in findings_text(result)
 
 
-@pytest.mark.parametrize(("kind", "dtype", "most_error"), [("int8", "uint8", 0.1), ("int16", "uint16", 0.02)])
+@pytest.mark.parametrize(("kind", "dtype", "most_error"), [("int8", "uint8", 0.1), thorough("int16", "uint16", 0.02)])
 def test_quantising_is_checked_on_the_simulator(compiled, kind, dtype, most_error):
     (result,) = compiled("whole.onnx", "--soc", "SM8550", "--quantize", kind)
 

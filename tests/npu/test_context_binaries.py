@@ -11,7 +11,7 @@ import pytest
 import droidai
 from droidai.records.errors import UsageError
 from tests.npu import models
-from tests.support import cli, findings_text
+from tests.support import cli, findings_text, thorough
 
 SM8550 = 'soc = "SM8550"\n[qnn]\nhexagon = 73\n'
 SM8750 = 'soc = "SM8750"\n[qnn]\nhexagon = 79\n'
@@ -113,7 +113,7 @@ def test_the_stand_in_rejects_what_is_not_documented(flags):
     [
         ("zeros", "accelerated", (), "wrong"),
         ("execution_fails", "failed", ("execution_failed",), "unchecked"),
-        ("hang", "failed", ("timeout",), "unchecked"),
+        thorough("hang", "failed", ("timeout",), "unchecked"),
     ],
 )
 def test_faults(binaries, shipped, run, fault, verdict, causes, status):

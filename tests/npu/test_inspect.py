@@ -30,6 +30,7 @@ def test_a_context_binary(compiled):
     ]
 
 
+@pytest.mark.thorough
 def test_several_graphs(compiled):
     binary = alone(compiled("split.onnx", "--soc", "SM8550,SM8750")[0])
 

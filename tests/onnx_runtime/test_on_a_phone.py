@@ -55,6 +55,7 @@ def test_a_backend_that_cannot_start_is_a_fallback(run_one):
     assert "Silent fallback" in findings_text(result)
 
 
+@pytest.mark.thorough
 def test_a_wrapper_runs_with_its_sources_ops(run_one, tmp_path):
     (built,) = droidai.compile(write("split.onnx", tmp_path), socs="SM8650").results
 

@@ -271,8 +271,8 @@ def test_every_rewrite_has_a_case():
     ("case", "dtype"),
     [pytest.param(case, dtype, id=f"{case.rewrite}-{dtype}") for case in CASES for dtype in case.dtypes],
 )
-def test_a_rewrite_keeps_the_results(tmp_path, case, dtype):
-    for seed in SEEDS:
+def test_a_rewrite_keeps_the_results(tmp_path, request, case, dtype):
+    for seed in SEEDS if request.config.getoption("thorough") else SEEDS[:2]:
         case.build(model := Model(dtype, seed))
         source, target, report = edited(tmp_path, model, Edit([(0, 0)], avoid=case.avoid))
 

@@ -1,7 +1,7 @@
 import pytest
 
 import droidai
-from tests.support import ROOT, cli, cli_json, nnapi_profile
+from tests.support import ROOT, cli, cli_json, nnapi_profile, thorough
 
 REFUSES = nnapi_profile(extra='refuse_ops = ["PRELU"]')
 
@@ -50,7 +50,7 @@ def test_a_budget_that_is_missed_on_a_hot_phone_is_no_answer(virtual, suite, sav
         ('expires = 2999-01-01\nsoc = "SM8650"', 0, "Waived until 2999-01-01: No driver."),
         ('expires = 2020-01-01\nsoc = "SM8650"', 1, "Its waiver expired on 2020-01-01: No driver."),
         ('expires = 2999-01-01\nchecks = "latency"', 1, "A waiver covers no failure"),
-        ('expires = 2999-01-01\ndelegate = "gpu"', 1, "A waiver covers no failure"),
+        thorough('expires = 2999-01-01\ndelegate = "gpu"', 1, "A waiver covers no failure"),
     ],
 )
 def test_waivers(virtual, suite, waiver, code, told):

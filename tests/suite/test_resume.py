@@ -9,11 +9,11 @@ import droidai
 from droidai.suite.suite import Suite
 from droidai.virtual.filesystem import write_qnn_sdk
 from tests import graphs
-from tests.support import phone_root
+from tests.support import phone_root, thorough
 
 
 @pytest.mark.parametrize("change", [None, "the SDK", "the runtime", "their inputs", "the system build"])
-@pytest.mark.parametrize("delegate", ["qnn", "auto"])
+@pytest.mark.parametrize("delegate", [thorough("qnn"), "auto"])
 def test_a_job_is_run_again_after_a_change(attach, suite, tmp_path, change, delegate):
     pool, sdk = attach("snapdragon"), write_qnn_sdk(tmp_path / "sdk")
     runtime = [shutil.copy(path, tmp_path) for path in pool.runtime]
